@@ -1,0 +1,52 @@
+import type { Duration } from "../duration.js";
+import type { Rule } from "../rules/rule.js";
+import type { Source } from "../sources/source.js";
+import type { Templates } from "../templates/templates.js";
+import type { TenantOptions } from "../tenant.js";
+import type { Secret } from "./secrets.js";
+
+/** Gives every tenant, or, when asked for a name that was not seen yet, at least that one if it exists. */
+export type TenantFunction = (ask: { name?: string; signal: AbortSignal }) => Promise<Record<string, TenantOptions>>;
+
+/** What `oncepost.config.ts` exports. */
+export interface ConfigOptions<Sources extends Record<string, Source> = Record<string, Source>> extends Pick<
+  TenantOptions,
+  "from" | "mailers" | "locale" | "timeZone"
+> {
+  sources: Sources;
+
+  tenants: Record<string, TenantOptions> | TenantFunction;
+
+  rules: readonly Rule<NoInfer<keyof Sources & string>>[];
+  /** Names of rules, or of steps as `rule/step`, that are gone for good. */
+  retired?: readonly string[];
+
+  /** The folder of Liquid files, relative to the config file. `templates` by default. */
+  templates?: string;
+  /** For staging: only these addresses, or domains as `@example.com`, get mail. */
+  allowRecipients?: readonly string[];
+
+  /** The largest delivery, in bytes. 5 MiB by default, and at most 25 MiB. */
+  maxBodyBytes?: number;
+
+  /** How often a send is tried before it fails, and the first and longest pause between tries. */
+  retry?: { attempts?: number; first?: Duration; most?: Duration };
+
+  /** Lets recipients leave the optional categories. `url` is where the public reaches the ingress. */
+  unsubscribe?: { url: string; secret: string | Secret; categories: readonly string[] };
+}
+
+/** A checked config, with defaults applied. */
+export interface Config extends Omit<ConfigOptions, "templates" | "retry"> {
+  /** The config file's folder. */
+  readonly root: string;
+  readonly templates: Templates;
+  readonly maxBodyBytes: number;
+  readonly retry: { attempts: number; firstMs: number; mostMs: number };
+}
+
+export function defineConfig<Sources extends Record<string, Source>>(
+  options: ConfigOptions<Sources>,
+): ConfigOptions<Sources> {
+  return options;
+}

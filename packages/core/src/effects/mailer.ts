@@ -1,0 +1,4 @@
+import type { Effect } from "./effect.js";
+import type { Mail } from "./mail.js";
+
+export type Mailer = Effect<Mail>;
