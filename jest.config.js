@@ -3,7 +3,7 @@ const sources = {
   "^@oncepost/(core|runtime|cli)/(.*)$": "<rootDir>/packages/$1/src/$2.ts",
   "^@oncepost/(ingress|processor|dispatcher|console)/(.*)$": "<rootDir>/services/$1/src/$2.ts",
   "^@oncepost/schemas/(.*)$": "<rootDir>/schemas/src/$1.ts",
-  "^@oncepost/infra/(.*)$": "<rootDir>/infra/$1.ts",
+  "^@oncepost/infra/([^.]*)$": "<rootDir>/infra/$1.ts",
 };
 
 export default {
@@ -13,5 +13,7 @@ export default {
   extensionsToTreatAsEsm: [".ts"],
   transform: { "\\.ts$": ["@swc/jest", { jsc: { target: "es2023", parser: { syntax: "typescript" } } }] },
   moduleNameMapper: { ...sources, "^(\\.{1,2}/.*)\\.js$": ["$1.js", "$1.ts"] },
+  globalSetup: "<rootDir>/tests/support/global-setup.js",
+  globalTeardown: "<rootDir>/tests/support/global-teardown.js",
   testTimeout: 90_000,
 };
