@@ -25,6 +25,7 @@ export interface Target {
   address?: string;
   name?: string;
   locale?: string;
+  timeZone?: string;
 }
 
 /** What a step may read. */

@@ -1,0 +1,44 @@
+import { ConfigError } from "../config/error.js";
+import { reveal, type Secret } from "../config/secrets.js";
+import { milliseconds, type Duration } from "../duration.js";
+import type { Effect } from "./effect.js";
+
+/** What every mailer and HTTP step takes. */
+export interface AccountOptions {
+  /** Requests a second. Without it, the rate is learned from the provider's replies. */
+  perSecond?: number;
+  /** Calls in flight at once. */
+  concurrency?: number;
+  /** How long one call may take. */
+  timeout?: Duration;
+  /** Names the account, so that it stays the same through a new key, and several keys share its limits. */
+  account?: string;
+}
+
+export function limitsOf(
+  options: AccountOptions,
+  defaults: { concurrency: number; timeout: Duration; perSecond?: number },
+): Pick<Effect<unknown>, "limits" | "timeoutMs"> {
+  const { perSecond = defaults.perSecond, concurrency = defaults.concurrency, timeout = defaults.timeout } = options;
+  if (perSecond !== undefined && !(perSecond > 0)) throw new ConfigError("`perSecond` must be a number above 0.");
+  if (!Number.isInteger(concurrency) || concurrency < 1) {
+    throw new ConfigError("`concurrency` must be a whole number from 1.");
+  }
+  return { limits: { perSecond, concurrency }, timeoutMs: milliseconds(timeout) };
+}
+
+/** A credential for a header, without the line break that a secrets file leaves on it. */
+export function credential(what: string, secret: string | Secret | undefined): string {
+  const value = secret && reveal(secret).trim();
+  if (!value) throw new ConfigError(`The ${what} is empty.`);
+  if (/[^!-~]/.test(value)) throw new ConfigError(`The ${what} holds a space or a character that no key has.`);
+  return value;
+}
+
+/** Splits a configured URL into its origin and a path with no closing slash. The error does not quote it. */
+export function splitUrl(what: string, text: string): { origin: string; path: string; query: string } {
+  const url = URL.canParse(text) ? new URL(text) : undefined;
+  if (!url || !/^https?:$/.test(url.protocol)) throw new ConfigError(`The ${what} is not an http or https URL.`);
+  if (url.username || url.password) throw new ConfigError(`The ${what} holds a password. Put it in a header.`);
+  return { origin: url.origin, path: url.pathname.replace(/\/+$/, ""), query: url.search.slice(1) };
+}

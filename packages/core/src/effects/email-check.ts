@@ -1,0 +1,53 @@
+import type { Config } from "../config/config.js";
+import { ConfigError, describeError } from "../config/error.js";
+import type { Rule } from "../rules/rule.js";
+import type { EmailOptions } from "./email.js";
+import { checkHeaderName } from "./headers.js";
+import { toAddress } from "./recipients.js";
+
+/** Finds the mistakes in an email step that show without an event. */
+export function checkEmail(options: EmailOptions, config: Config, rule: Rule): void {
+  try {
+    checkRecipient(options, rule);
+    checkFixedValues(options);
+    checkTenants(options, config);
+  } catch (error) {
+    throw new ConfigError(`In the rule "${rule.name}": ${describeError(error)}`);
+  }
+}
+
+function checkRecipient({ to }: EmailOptions, rule: Rule): void {
+  const optIn = "say so with `to: addressFromEvent(…)` or `to: replyToSender()`";
+  if (!to) throw new Error("An email needs `to`.");
+  if (typeof to === "function") {
+    if (!rule.record)
+      throw new Error(`\`to\` reads the record, and there is none. To mail an event's address, ${optIn}.`);
+    if (rule.record.loader.untrusted)
+      throw new Error(`Strangers write this record. To mail an address in it, ${optIn}.`);
+  } else if (typeof to === "object") {
+    if (typeof to.address !== "function") throw new Error("A fixed `to` is one address, written as text.");
+    if (to.answers && !rule.record) throw new Error("`replyToSender()` needs the inbound mail as the rule's record.");
+    if (!Number.isInteger(to.cap.count) || to.cap.count < 1) throw new Error("A cap's count is a whole number from 1.");
+  }
+}
+
+function checkFixedValues({ to, from, replyTo, headers }: EmailOptions): void {
+  for (const [option, value] of Object.entries({ to: typeof to === "string" ? to : undefined, from, replyTo })) {
+    try {
+      if (value && typeof value !== "function") toAddress(value);
+    } catch (error) {
+      throw new Error(`\`${option}\`: ${describeError(error)}`, { cause: error });
+    }
+  }
+  if (typeof headers === "object") Object.keys(headers).forEach(checkHeaderName);
+}
+
+function checkTenants({ template, from }: EmailOptions, config: Config): void {
+  if (typeof template !== "string") throw new Error("An email needs `template`.");
+  const tenants = typeof config.tenants === "function" ? [] : Object.entries(config.tenants);
+  if (tenants.length === 0) config.templates.check(template);
+  for (const [name, tenant] of tenants) {
+    config.templates.check(template, tenant.templates);
+    if (!(from ?? tenant.from ?? config.from)) throw new Error(`The tenant "${name}" has no \`from\` address.`);
+  }
+}

@@ -1,0 +1,56 @@
+import type { Rendering } from "../rules/step.js";
+import type { InboundMail } from "./inbound.js";
+import { oneLine } from "./text.js";
+
+/** Headers that name a sender or recipient, or say how to read the body. X-SMTPAPI can carry a list of recipients. */
+const RESERVED =
+  /^(?:to|cc|bcc|from|sender|reply-to|subject|date|return-path|mime-version|content-type|content-transfer-encoding|resent-.*|apparently-to|x-smtpapi)$/i;
+const HEADER_NAME = /^[a-z\d][\w-]{0,75}$/i;
+const MESSAGE_ID = /<[!-;=?-~]{1,250}>/g;
+/** With the thread's first id, these still fit a provider's limit on one header. */
+const LATEST_REFERENCES = 8;
+
+export interface HeaderSources {
+  rendering: Rendering;
+  /** The mail that this one answers. */
+  answers: InboundMail | undefined;
+  /** The rule's own headers. They replace ours of the same name. */
+  own: Record<string, string> | undefined;
+}
+
+/** Every header of a mail but its addresses and subject. */
+export function assembleHeaders({ answers, own }: HeaderSources): Record<string, string> {
+  const headers: Record<string, string> = {
+    "Auto-Submitted": answers ? "auto-replied" : "auto-generated",
+    "X-Auto-Response-Suppress": "OOF, AutoReply",
+  };
+  if (answers) Object.assign(headers, threadHeaders(answers));
+  if (own) addOwnHeaders(headers, own);
+  return headers;
+}
+
+export function checkHeaderName(name: string): void {
+  if (!HEADER_NAME.test(name)) throw new Error("A header's name may hold only letters, digits and dashes.");
+  if (RESERVED.test(name)) throw new Error(`The header ${name} cannot be set through \`headers\`.`);
+}
+
+function addOwnHeaders(headers: Record<string, string>, own: Record<string, string>): void {
+  for (const [name, value] of Object.entries(own)) {
+    checkHeaderName(name);
+    const ours = Object.keys(headers).find((known) => known.toLowerCase() === name.toLowerCase());
+    const line = oneLine(String(value ?? ""));
+    if (line) headers[ours ?? name] = line;
+  }
+}
+
+/** RFC 5322, section 3.6.4. The ids are a stranger's text, so only well-formed ones pass. */
+function threadHeaders(mail: InboundMail): Record<string, string> {
+  const bare = mail.messageId?.trim() ?? "";
+  const [parent] = (bare.startsWith("<") ? bare : `<${bare}>`).match(MESSAGE_ID) ?? [];
+  if (!parent) return {};
+  const [first, ...rest] = [
+    ...((mail.headers.references ?? mail.headers["in-reply-to"])?.match(MESSAGE_ID) ?? []),
+    parent,
+  ];
+  return { "In-Reply-To": parent, References: [first, ...rest.slice(-LATEST_REFERENCES)].join(" ") };
+}

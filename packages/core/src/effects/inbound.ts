@@ -1,0 +1,16 @@
+/** A mail that someone sent to the tenant. Every field is theirs to choose, the sender included. */
+export interface InboundMail {
+  /** The provider's id. */
+  id: string;
+  from: string;
+  /** Every address at which it arrived. */
+  to: string[];
+  subject: string;
+  text: string | null;
+  html: string | null;
+  messageId: string | null;
+  /** By name in lower case. A header that came twice has its values on separate lines. */
+  headers: Record<string, string>;
+  /** Their content stays with the provider, to be fetched by id. */
+  attachments: { id: string; filename: string | null; contentType: string | null; size: number | null }[];
+}

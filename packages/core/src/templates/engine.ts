@@ -1,0 +1,107 @@
+import { CaptureTag, Drop, Liquid, type Context, type Template } from "liquidjs";
+import { describeError } from "../config/error.js";
+import type { Part, TemplateFile } from "./files.js";
+import { date, money } from "./filters.js";
+
+/** Characters and list items that one rendering may make: far more than any provider takes in a mail. */
+const MEMORY_LIMIT = 50_000_000;
+
+/** Liquid for one part of a mail. It reads no file: layouts and partials come from `find`. */
+export class Engine extends Liquid {
+  readonly #find: (name: string) => TemplateFile | undefined;
+  readonly #shared = new Map<string, Template[]>();
+
+  constructor(part: Part, find: (name: string) => TemplateFile | undefined, limitMs: number) {
+    super({
+      strictVariables: true,
+      strictFilters: true,
+      lenientIf: true,
+      locale: "en-US",
+      memoryLimit: MEMORY_LIMIT,
+      renderLimit: limitMs,
+      outputEscape: part === "html" ? toHtml : toText,
+    });
+    this.#find = find;
+    this.registerFilter("money", money);
+    this.registerFilter("date", date);
+    if (part === "html") this.#keepEscaping();
+  }
+
+  compile(file: TemplateFile): (variables: object) => string {
+    const parsed = this.parse(file.text, file.path);
+    // Walks into layouts and partials, so that a missing or broken one shows now and not at the first mail.
+    this.analyzeSync(parsed);
+    return (globals) => {
+      try {
+        return this.renderSync(parsed, NO_SCOPE, { globals });
+      } catch (error) {
+        throw new Error(`The template cannot be rendered: ${describeError(error)}`, { cause: error });
+      }
+    };
+  }
+
+  // eslint-disable-next-line require-yield -- Liquid's own signature
+  override *_parsePartialFile(name: string): Generator<unknown, Template[], string | Template[]> {
+    const known = this.#shared.get(name);
+    if (known) return known;
+    const file = this.#find(name);
+    if (!file) throw new Error(`there is no layout or partial "${name}"`);
+    const parsed = this.parse(file.text, file.path);
+    this.#shared.set(name, parsed);
+    return parsed;
+  }
+
+  override _parseLayoutFile(name: string): Generator<unknown, Template[], string | Template[]> {
+    return this._parsePartialFile(name);
+  }
+
+  /** Nothing turns escaping off, and nothing is escaped twice. */
+  #keepEscaping(): void {
+    this.unregisterFilter("raw");
+    this.registerFilter("escape", (value: unknown) => new Markup(toHtml(value)));
+    this.registerFilter("newline_to_br", (value: unknown) => new Markup(toHtml(value).replace(/\r?\n/g, "<br>\n")));
+    this.registerTag("capture", CaptureMarkup);
+  }
+}
+
+const NO_SCOPE = Object.freeze(Object.create(null));
+
+/** HTML whose values are escaped already. Any filter turns it back into plain text. */
+class Markup extends Drop {
+  readonly #html: string;
+
+  constructor(html: string) {
+    super();
+    this.#html = html;
+  }
+
+  override valueOf(): string {
+    return this.#html;
+  }
+}
+
+class CaptureMarkup extends CaptureTag {
+  override *render(context: Context): Generator<unknown, void, string> {
+    const html = yield this.liquid.renderer.renderTemplates(this.templates, context);
+    Object.assign(context.bottom(), { [this.variable]: new Markup(html) });
+  }
+}
+
+function toText(value: unknown): string {
+  if (typeof value === "string") return value;
+  if (typeof value !== "object") return String(value ?? "");
+  if (value === null) return "";
+  if (value instanceof Drop) return toText(value.valueOf() === value ? null : value.valueOf());
+  if (Array.isArray(value)) return value.map(toText).join("");
+  const text = "toISOString" in value ? (value as Date).toISOString() : String(value);
+  if (text === "[object Object]") throw new Error("an object cannot be printed, so name one of its fields");
+  return text;
+}
+
+const ENTITIES: Record<string, string> = { "&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&#34;", "'": "&#39;" };
+
+function toHtml(value: unknown): string {
+  if (value instanceof Markup) return value.valueOf();
+  const text = toText(value);
+  return /[&<>"']/.test(text) ? text.replace(/[&<>"']/g, (found) => ENTITIES[found] ?? found) : text;
+}
