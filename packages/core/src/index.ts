@@ -1,5 +1,5 @@
 export { defineConfig, type ConfigOptions } from "./config/config.js";
-export * from "./config/secrets.js";
+export { env, file, secret, type Secret, type Secrets } from "./config/secrets.js";
 export type { Duration } from "./duration.js";
 export type { Tenant, TenantOptions } from "./tenant.js";
 
@@ -12,3 +12,6 @@ export type { Address, Mail } from "./effects/mail.js";
 export type { Mailer } from "./effects/mailer.js";
 export * as mailers from "./effects/mailers/index.js";
 export { addressFromEvent, replyToSender } from "./effects/recipients.js";
+export * as sources from "./sources/index.js";
+export { signDelivery, type Signed, type SignOptions } from "./sources/sign.js";
+export type { Delivery, Source } from "./sources/source.js";

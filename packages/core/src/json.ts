@@ -1,9 +1,60 @@
-/** Reads a payload or a record. Integers past 2^53 become bigints. */
+import { randomUUID } from "node:crypto";
+
+export const MAX_DEPTH = 128;
+const MAX_DIGITS = 1000;
+
+type Node = Record<string, unknown>;
+
+/**
+ * Reads a payload or a record. Integers past 2^53 become bigints, and `__proto__` is a key like any other.
+ * Throws on what is not JSON, or is nested so deeply that later code could overflow its stack.
+ */
 export function parseJson(text: string): unknown {
-  return JSON.parse(text);
+  const value: unknown = JSON.parse(text);
+  return mayBeRounded(value, 0) ? restore(value, JSON.parse(quoteLongIntegers(text))) : value;
 }
 
 /** Writes JSON, bigints included. */
 export function stringifyJson(value: unknown): string {
-  return JSON.stringify(value);
+  try {
+    return JSON.stringify(value);
+  } catch {
+    const mark = randomUUID();
+    const marked = JSON.stringify(value, (_, item: unknown) => (typeof item === "bigint" ? `${mark}${item}` : item));
+    return marked.replace(new RegExp(`"${mark}(-?\\d+)"`, "g"), "$1");
+  }
+}
+
+export function isObject(value: unknown): value is Node {
+  return typeof value === "object" && value !== null;
+}
+
+/** Visits every value, since it also enforces the depth. */
+function mayBeRounded(value: unknown, depth: number): boolean {
+  if (typeof value === "number") return Math.abs(value) > Number.MAX_SAFE_INTEGER;
+  if (!isObject(value)) return false;
+  if (depth === MAX_DEPTH) throw new RangeError(`the JSON is nested more than ${MAX_DEPTH} levels deep`);
+  let found = false;
+  if (Array.isArray(value)) for (const item of value) found = mayBeRounded(item, depth + 1) || found;
+  else for (const key in value) found = mayBeRounded(value[key], depth + 1) || found;
+  return found;
+}
+
+function quoteLongIntegers(text: string): string {
+  let inString = false;
+  return text.replace(/\\.|"|(?<![\d.eE+-])-?\d{16,}(?![\d.eE])/g, (token) => {
+    if (token === '"') inString = !inString;
+    if (token === '"' || inString) return token;
+    if (token.length > MAX_DIGITS) throw new RangeError(`the JSON has an integer of more than ${MAX_DIGITS} digits`);
+    return `"${token}"`;
+  });
+}
+
+/** Walks two readings of one text. Where the first has a number and the second its digits, the digits are exact. */
+function restore(value: unknown, quoted: unknown): unknown {
+  if (typeof value === "number" && typeof quoted === "string" && !Number.isSafeInteger(value)) return BigInt(quoted);
+  if (isObject(value) && isObject(quoted)) {
+    for (const key of Object.keys(value)) value[key] = restore(value[key], quoted[key]);
+  }
+  return value;
 }

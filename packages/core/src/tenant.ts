@@ -10,7 +10,7 @@ export interface TenantOptions {
   /** Signing secrets by source name. */
   secrets?: Record<string, Secrets>;
   /** By shared source: the provider's account id that stands for this tenant in signed content. */
-  accounts?: Record<string, string>;
+  accounts?: Record<string, string | readonly string[]>;
   /** Mail accounts by name. A rule uses `default` unless it names another. */
   mailers?: Record<string, Mailer>;
   /** Liquid text that replaces a template's files, by template name. */
@@ -40,6 +40,8 @@ export interface Tenants {
   get(name: string): Tenant | undefined;
   /** Like `get`, after a bounded look-up. Undefined: surely no such tenant. Throws: could not tell, or broken. */
   find(name: string): Promise<Tenant | undefined>;
+  /** Like `find`, for the tenant that has one of these accounts at a shared source. */
+  findByAccount(source: string, accounts: readonly string[]): Promise<Tenant | undefined>;
   all(): Iterable<Tenant>;
   close(): void;
 }

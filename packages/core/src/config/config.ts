@@ -5,8 +5,15 @@ import type { Templates } from "../templates/templates.js";
 import type { TenantOptions } from "../tenant.js";
 import type { Secret } from "./secrets.js";
 
-/** Gives every tenant, or, when asked for a name that was not seen yet, at least that one if it exists. */
-export type TenantFunction = (ask: { name?: string; signal: AbortSignal }) => Promise<Record<string, TenantOptions>>;
+/** A tenant that was not seen yet, by its name or by its account at a shared source. With neither: every tenant. */
+export interface TenantQuestion {
+  name?: string;
+  account?: { source: string; ids: readonly string[] };
+  signal: AbortSignal;
+}
+
+/** Gives every tenant, or, when asked for one, at least that one if it exists. */
+export type TenantFunction = (ask: TenantQuestion) => Promise<Record<string, TenantOptions>>;
 
 /** What `oncepost.config.ts` exports. */
 export interface ConfigOptions<Sources extends Record<string, Source> = Record<string, Source>> extends Pick<
@@ -16,6 +23,8 @@ export interface ConfigOptions<Sources extends Record<string, Source> = Record<s
   sources: Sources;
 
   tenants: Record<string, TenantOptions> | TenantFunction;
+  /** How often a tenant function is asked for every tenant again. Every minute by default. */
+  refreshTenants?: Duration;
 
   rules: readonly Rule<NoInfer<keyof Sources & string>>[];
   /** Names of rules, or of steps as `rule/step`, that are gone for good. */

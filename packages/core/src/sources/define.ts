@@ -1,0 +1,46 @@
+import { ConfigError } from "../config/error.js";
+import type { Provider, Schema, SourceOptions } from "./provider.js";
+import { reader } from "./read.js";
+import type { Draft, Source } from "./source.js";
+
+/** Joins what a provider does with what the user asked for. */
+export function defineSource<Payload>(provider: Provider, options: SourceOptions<Payload>): Source<Payload> {
+  const { name, scheme, methods, acknowledgement, prepare, greet, handshake, sample } = provider;
+  if (options.shared === true && !provider.accounts && !provider.isFeedback) {
+    throw new ConfigError(`A shared ${name} source must say which field names the account, as in shared: "account".`);
+  }
+  if ("secret" in options && options.secret === undefined) {
+    throw new ConfigError(`The secret of a ${name} source is undefined. env("NAME") would name what is missing.`);
+  }
+  const sign = (draft: Draft, secret: string): Draft => {
+    if (!scheme.sign) throw new ConfigError(`The ${name} source has no sign function.`);
+    return scheme.sign({ ...draft, headers: { ...provider.headers?.(draft), ...draft.headers } }, secret);
+  };
+  return {
+    provider: name,
+    secret: options.secret,
+    shared: Boolean(options.shared),
+    isFeedback: provider.isFeedback ?? (() => false),
+    // With no schema, Payload is `unknown` unless the user has asserted a type.
+    check: (payload) => (options.schema ? validate(options.schema, payload) : (payload as Payload)),
+    checkSecret: scheme.checkSecret,
+    verify: scheme.verify,
+    read: reader(provider, options),
+    sign,
+    sample,
+    methods,
+    acknowledgement,
+    prepare,
+    greet,
+    handshake,
+  };
+}
+
+function validate<Payload>(schema: Schema<Payload>, payload: unknown): Payload {
+  const result = schema["~standard"].validate(payload);
+  if ("then" in result) throw new Error("the source's schema is asynchronous, and must not be");
+  if (!result.issues) return result.value;
+  const [issue] = result.issues;
+  const path = issue?.path?.map((part) => String(typeof part === "object" ? part.key : part)).join(".");
+  throw new Error(`the payload does not fit the source's schema${path ? ` at ${path}` : ""}: ${issue?.message}`);
+}
