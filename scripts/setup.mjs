@@ -3,7 +3,10 @@
 import { execSync } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
 
-const withDev = !process.argv.includes("--omit=dev");
+const has = (name) => process.env.PATH.split(":").some((folder) => existsSync(`${folder}/${name}`));
+const hasServers = has("java") && has("mvn") && (has("postgres") || existsSync("/usr/lib/postgresql"));
+// Where the servers may have to run in Docker, testcontainers is needed too.
+const withDev = !process.argv.includes("--omit=dev") || (has("docker") && !hasServers);
 
 function packagesIn(lockfile) {
   return existsSync(lockfile) ? JSON.parse(readFileSync(lockfile, "utf8")).packages : {};
@@ -19,11 +22,11 @@ function isInstalled() {
   });
 }
 
-function run(command) {
+function run(command, stdio) {
   try {
-    execSync(command, { stdio: ["ignore", 2, 2], env: { ...process.env, TURBO_TELEMETRY_DISABLED: "1" } });
-  } catch {
-    console.error(`Set-up failed at: ${command}`);
+    execSync(command, { stdio, env: { ...process.env, TURBO_TELEMETRY_DISABLED: "1" } });
+  } catch ({ stdout, stderr }) {
+    console.error(`${stdout ?? ""}${stderr ?? ""}Set-up failed at: ${command}`);
     process.exit(1);
   }
 }
@@ -37,6 +40,10 @@ if (major < 20 || (major === 20 && minor < 19)) {
 if (!isInstalled()) {
   console.error("Installing packages");
   // Nothing here needs an install script, and skipping them saves seconds.
-  run(`npm ci ${withDev ? "--include" : "--omit"}=dev --ignore-scripts --prefer-offline --no-audit --no-fund`);
+  run(`npm ci ${withDev ? "--include" : "--omit"}=dev --ignore-scripts --prefer-offline --no-audit --no-fund`, [
+    "ignore",
+    2,
+    2,
+  ]);
 }
-run("npm run --silent build");
+run("npm run --silent build", "pipe");

@@ -3,6 +3,7 @@ import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { cached, downloaded, type Log } from "./cache.js";
+import { ClassArchive } from "./class-archive.js";
 import { maven } from "./maven.js";
 import { freePort, LOOPBACK } from "./ports.js";
 import { program } from "./programs.js";
@@ -18,6 +19,7 @@ export interface Broker {
 /** More broker properties. A function can add listeners: `PLAINTEXT` and `CONTROLLER` must stay on the ports given. */
 export type KafkaSettings = Settings | ((broker: Broker) => Settings);
 
+// The optimising compiler costs more CPU than it wins back, even over hundreds of thousands of records.
 const JVM = ["-Xms256m", "-Xmx1g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"];
 const LOGGING = ["defaultLogLevel=warn", "log.kafka.server.KafkaRaftServer=info", "showDateTime=true"];
 
@@ -33,12 +35,14 @@ export async function kafkaJars(log: Log): Promise<string> {
 
 export async function kafkaServers(site: Site, count: number, extra: KafkaSettings = {}): Promise<Server[]> {
   const [java, jars] = await Promise.all([program("java", site.log), kafkaJars(site.log)]);
+  const archive = new ClassArchive(java, jars);
   const clusterId = keptSecret(join(site.dataDir, "kafka-cluster-id"));
   const brokers: Broker[] = [];
   for (let id = 1; id <= count; id++) brokers.push({ id, port: await freePort(), controllerPort: await freePort() });
 
   return brokers.map((broker) => {
     const home = join(site.dataDir, `kafka-${broker.id}`);
+    const classList = join(home, "classes");
     return new Server({
       name: count === 1 ? "Kafka" : `Kafka broker ${broker.id}`,
       port: broker.port,
@@ -47,12 +51,22 @@ export async function kafkaServers(site: Site, count: number, extra: KafkaSettin
       held: /Failed to acquire lock/,
       stopSignal: "SIGTERM",
       onDeath: site.onDeath,
+      // Kafka runs just as well without the archive, so a failure to build it is no news.
+      onReady: () => void archive.build(classList).catch(() => {}),
       prepare: async () => {
         format(join(home, "data"), clusterId, broker.id);
         const settings = { ...settingsOf(broker, brokers), ...(typeof extra === "function" ? extra(broker) : extra) };
         writeProperties(join(home, "server.properties"), settings);
         const logging = LOGGING.map((setting) => `-Dorg.slf4j.simpleLogger.${setting}`);
-        const args = [...JVM, ...logging, "-cp", join(jars, "*"), "kafka.Kafka", "server.properties"];
+        const args = [
+          ...JVM,
+          archive.flag(classList),
+          ...logging,
+          "-cp",
+          join(jars, "*"),
+          "kafka.Kafka",
+          "server.properties",
+        ];
         return { file: java, args, cwd: home };
       },
     });

@@ -73,7 +73,7 @@ export function beside(file: string, name: string): string {
 }
 
 function install(name: string, { title, conda, apt }: Program, log: Log): Promise<string> {
-  const [installer] = find(["micromamba", "mamba", "conda"], pathFolders());
+  const installer = onPath("micromamba", "mamba", "conda");
   if (!installer) {
     const how = apt ? ` (on Debian or Ubuntu: apt install ${apt})` : "";
     throw new MissingProgram(`${title} is missing. Install it${how}, or install micromamba, which can fetch it.`);
@@ -84,6 +84,10 @@ function install(name: string, { title, conda, apt }: Program, log: Log): Promis
       args: ["create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "-c", "conda-forge", conda],
     });
   return cached({ name: `conda-${name}`, title, fetchInto }, log);
+}
+
+export function onPath(...names: string[]): string | undefined {
+  return find(names, pathFolders())[0];
 }
 
 function pathFolders(): string[] {

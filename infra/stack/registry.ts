@@ -23,6 +23,7 @@ async function download(log: Log): Promise<string> {
 
 /** Apicurio, behind Confluent's API. It is downloaded only when it starts, since nothing waits for it. */
 export async function registryServer(site: Site): Promise<{ server: Server; url: string }> {
+  const java = await program("java", site.log);
   const port = await freePort();
   const server = new Server({
     name: "The schema registry",
@@ -33,7 +34,7 @@ export async function registryServer(site: Site): Promise<{ server: Server; url:
     stopSignal: "SIGTERM",
     onDeath: site.onDeath,
     prepare: async () => ({
-      file: await program("java", site.log),
+      file: java,
       cwd: site.dataDir,
       args: [
         ...["-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"],

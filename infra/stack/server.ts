@@ -20,6 +20,7 @@ export interface ServerSpec {
   /** What the log says when a dying predecessor still holds the data. */
   held?: RegExp;
   stopSignal: NodeJS.Signals;
+  onReady?(): void;
   onDeath(message: string): void;
 }
 
@@ -96,6 +97,7 @@ export class Server {
       await sleep(100);
     }
     this.#watched = true;
+    this.#spec.onReady?.();
   }
 
   async #requirePort(): Promise<void> {

@@ -2,10 +2,12 @@ import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node
 import { join, resolve } from "node:path";
 import { ConfigError, describeError } from "@oncepost/core/config/error";
 import type { Log } from "./cache.js";
+import type { Container } from "./containers.js";
 import { kafkaServers, type KafkaSettings } from "./kafka.js";
 import { isLocked, tryLock } from "./lock.js";
 import { LOOPBACK } from "./ports.js";
 import { postgresServer } from "./postgres.js";
+import { MissingProgram, onPath } from "./programs.js";
 import { redisServer } from "./redis.js";
 import { registryServer } from "./registry.js";
 import type { Server, Settings, Site } from "./server.js";
@@ -58,6 +60,7 @@ export async function startStack(options: StackOptions): Promise<Stack> {
   const release = await claim(site.dataDir);
   const env: StackEnv = {};
   const servers: Stack["servers"] = { kafka: [] };
+  const containers: Container[] = [];
   let stopping: Promise<void> | undefined;
 
   async function start(need: Need): Promise<string> {
@@ -73,17 +76,31 @@ export async function startStack(options: StackOptions): Promise<Stack> {
     return url;
   }
 
+  async function startOrFallBack(need: Need): Promise<string> {
+    try {
+      return await start(need);
+    } catch (error) {
+      // A container offers no handle for faults and takes no settings, so it serves only a plain stack.
+      if (!(error instanceof MissingProgram && onPath("docker")) || options.brokers === 3) throw error;
+      const container = await inDocker(need, site, error);
+      containers.push(container);
+      return container.url;
+    }
+  }
+
   async function stopAll(): Promise<void> {
     const { kafka, ...others } = servers;
     // Brokers that all leave at once wait in vain for a controller to take over their partitions.
     const brokers = kafka.map((broker) => (kafka.length > 1 ? broker.kill() : broker.stop()));
-    await Promise.all([...brokers, ...Object.values(others).map((server) => server.stop())]);
+    await Promise.all([...brokers, ...[...Object.values(others), ...containers].map((server) => server.stop())]);
     release();
   }
   const stop = (): Promise<void> => (stopping ??= stopAll());
 
   const results = await Promise.allSettled(
-    options.needs.map(async (need) => (env[VARIABLES[need]] = environment[VARIABLES[need]] || (await start(need)))),
+    options.needs.map(
+      async (need) => (env[VARIABLES[need]] = environment[VARIABLES[need]] || (await startOrFallBack(need))),
+    ),
   );
   const failures = results.flatMap((result) => (result.status === "rejected" ? [describeError(result.reason)] : []));
   if (failures.length > 0) {
@@ -101,6 +118,15 @@ export async function startStack(options: StackOptions): Promise<Stack> {
 export async function runningStack(dataDir: string): Promise<StackEnv | undefined> {
   if (!existsSync(envFile(dataDir)) || !(await isLocked(dataDir))) return undefined;
   return JSON.parse(readFileSync(envFile(dataDir), "utf8"));
+}
+
+async function inDocker(need: Need, site: Site, missing: MissingProgram): Promise<Container> {
+  const { startContainer } = await import("./containers.js").catch(() => {
+    throw new ConfigError(`${missing.message} To use Docker instead, run: npm install --save-dev testcontainers@11`);
+  });
+  return startContainer(need, site).catch((error: unknown) => {
+    throw new ConfigError(`${missing.message} Docker could not stand in: ${describeError(error)}`);
+  });
 }
 
 function envFile(dataDir: string): string {

@@ -20,7 +20,7 @@ export interface Command {
 const TETHER = `exec 4<&0; ( (read _ <&4; kill -s CONT 0; kill -s "$0" 0) >/dev/null 2>&1 & ); exec "$@" </dev/null 4<&-`;
 
 /** Starts a program that cannot outlive this process. Ctrl-C does not reach it, so that we choose the order of stopping. */
-export function spawnTethered(command: Command, output: number | "pipe" | "inherit"): ChildProcess {
+export function spawnTethered(command: Command, output: number | "pipe" | "inherit" | "ignore"): ChildProcess {
   return spawn("/bin/sh", ["-c", TETHER, command.orphanSignal ?? "KILL", command.file, ...command.args], {
     ...command.user,
     cwd: command.cwd,
