@@ -15,6 +15,8 @@ export interface Wire {
   key(request: Incoming): string | undefined;
   /** The mail in a request to send, one for each recipient. Undefined for any other request. Throws on a bad one. */
   read(request: Incoming): Submitted[] | undefined | Promise<Submitted[] | undefined>;
+  /** Spells a message id, where that is more than a UUID. */
+  idOf?(unique: string): string;
   accepted(ids: string[], request: Incoming): Outgoing;
   refusals: Record<RefusalFault, Outgoing>;
   /** Its answers to a key whose first request is still running, or had another body. Absent when it has no keys. */
@@ -49,7 +51,7 @@ export async function startMailApi(wire: Wire, options: MailApiOptions): Promise
   const keys = new Map<string, Kept>();
   const takeTurn = rateLimit(options);
   const idPrefix = randomUUID().slice(0, 24);
-  const idOf = (number: number): string => idPrefix + number.toString(16).padStart(12, "0");
+  const idOf = (number: number): string => (wire.idOf ?? String)(idPrefix + number.toString(16).padStart(12, "0"));
 
   async function handle(incoming: Incoming): Promise<Response> {
     const mails = await wire.read(incoming);
@@ -143,6 +145,10 @@ function rateLimit(options: MailApiOptions): () => { allowed: boolean; headers: 
     };
     return { allowed: used <= limit, headers };
   };
+}
+
+export function ok(body: unknown): Outgoing {
+  return { status: 200, body };
 }
 
 export function bearerKey({ headers }: Incoming): string | undefined {

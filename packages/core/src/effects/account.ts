@@ -35,10 +35,19 @@ export function credential(what: string, secret: string | Secret | undefined): s
   return value;
 }
 
-/** Splits a configured URL into its origin and a path with no closing slash. The error does not quote it. */
-export function splitUrl(what: string, text: string): { origin: string; path: string; query: string } {
+export interface BaseUrl {
+  origin: string;
+  /** With no closing slash, ready for more. */
+  path: string;
+  exactPath: string;
+  query: string;
+}
+
+/** Reads a configured URL. The error does not quote it, since it may hold a secret. */
+export function splitUrl(what: string, text: string): BaseUrl {
   const url = URL.canParse(text) ? new URL(text) : undefined;
   if (!url || !/^https?:$/.test(url.protocol)) throw new ConfigError(`The ${what} is not an http or https URL.`);
   if (url.username || url.password) throw new ConfigError(`The ${what} holds a password. Put it in a header.`);
-  return { origin: url.origin, path: url.pathname.replace(/\/+$/, ""), query: url.search.slice(1) };
+  const { origin, pathname, search } = url;
+  return { origin, path: pathname.replace(/\/+$/, ""), exactPath: pathname, query: search.slice(1) };
 }

@@ -40,6 +40,10 @@ export async function callHttp({ signal, ...request }: WireRequest): Promise<Ans
   return new Promise((resolve) => agent?.dispatch(options, new Exchange(signal, resolve)));
 }
 
+export function isSuccess({ status }: Answer): boolean {
+  return status >= 200 && status < 300;
+}
+
 export function header(answer: Answer, name: string): string | undefined {
   const value = answer.headers[name];
   return Array.isArray(value) ? value[0] : value;

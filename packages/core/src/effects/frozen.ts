@@ -7,7 +7,11 @@ import { fromResendMail, RESEND_FORMAT, type ResendMail } from "./mailers/resend
 export interface HttpRequest {
   operationId: string;
   method: string;
+  /** For people to read. Whatever part of the step's `url` may be a secret is left out. */
   url: string;
+  /** What follows the step's `url`, encoded: a path, and a query with no "?". */
+  path: string;
+  query: string;
   /** JSON text. */
   body?: string;
 }

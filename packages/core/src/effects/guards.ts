@@ -5,7 +5,7 @@ import type { InboundMail } from "./inbound.js";
 const AUTOMATIC: readonly [string, RegExp, string][] = [
   ["auto-submitted", /^(?![ \t]*no[ \t]*(?:;|$))[ \t]*\S/im, "it is automatic mail (Auto-Submitted)"],
   ["return-path", /^\s*(?:<\s*>)?\s*$/, "it is a bounce (empty Return-Path)"],
-  ["content-type", /^\s*multipart\/report/i, "it is a delivery report"],
+  ["content-type", /\bmultipart\/report/i, "it is a delivery report"],
   ["precedence", /\b(?:bulk|list|junk|auto_reply)\b/i, "it is bulk mail (Precedence)"],
   ["list-id", /^/, "it came from a mailing list (List-Id)"],
   ["list-unsubscribe", /^/, "it came from a mailing list (List-Unsubscribe)"],

@@ -10,6 +10,9 @@ const MESSAGE_ID = /<[!-;=?-~]{1,250}>/g;
 /** With the thread's first id, these still fit a provider's limit on one header. */
 const LATEST_REFERENCES = 8;
 
+/** Carries the operation id where a provider has no tags. */
+export const OPERATION_HEADER = "X-Oncepost-Operation";
+
 export interface HeaderSources {
   rendering: Rendering;
   /** The mail that this one answers. */

@@ -2,9 +2,12 @@ import { ConfigError, describeError } from "../../config/error.js";
 import type { Secret } from "../../config/secrets.js";
 import { digest } from "../../identity.js";
 import type { Untyped } from "../../rules/rule.js";
-import { credential, splitUrl, type AccountOptions } from "../account.js";
-import { callHttp, type Answer, type Silence } from "../call.js";
+import { credential, limitsOf, splitUrl, type AccountOptions } from "../account.js";
+import { callHttp, isSuccess, type Answer, type Silence } from "../call.js";
 import type { Reply } from "../effect.js";
+import { freezeMail, thawMail } from "../frozen.js";
+import type { Mail } from "../mail.js";
+import type { Mailer } from "../mailer.js";
 import * as replies from "../replies.js";
 
 export interface ApiOptions extends AccountOptions {
@@ -104,6 +107,15 @@ export class Api {
     return json;
   }
 
+  /** Tries the key on a path that only reads. `sendOnly` knows the refusal that a good key with no such right gets. */
+  async probe(path: string, signal: AbortSignal, sendOnly?: (refusal: replies.Refusal) => boolean): Promise<void> {
+    try {
+      await this.read(path, signal);
+    } catch (error) {
+      if (!(error instanceof ApiError && sendOnly?.(error.refusal))) throw error;
+    }
+  }
+
   /** Like `read`, but gives undefined where the provider has no such thing. */
   async find(path: string, signal: AbortSignal): Promise<Untyped> {
     try {
@@ -150,14 +162,29 @@ export function allIds(...ids: unknown[]): string[] | undefined {
   return ids.every((id) => typeof id === "string" && id !== "") ? (ids as string[]) : undefined;
 }
 
-function isSuccess({ status }: Answer): boolean {
-  return status >= 200 && status < 300;
-}
-
 function readJson({ body }: Answer): Untyped {
   try {
     return JSON.parse(body);
   } catch {
     return undefined;
   }
+}
+
+/** What the APIs with no idempotency key have in common: one mail a request, frozen in no provider's format. */
+export function keylessMailer(
+  provider: string,
+  api: Api,
+  options: AccountOptions,
+  toRequest: (mail: Mail) => Omit<ApiRequest, "method" | "signal"> | Promise<Omit<ApiRequest, "method" | "signal">>,
+): Mailer {
+  return {
+    provider,
+    // Each call in flight at a crash becomes unknown with no key to settle it, so there are few.
+    ...limitsOf(options, { concurrency: 16, timeout: "30s" }),
+    keyWindowMs: 0,
+    batchSize: 1,
+    account: () => api.account(),
+    freeze: freezeMail,
+    send: async (call) => api.send({ method: "POST", ...(await toRequest(thawMail(call))), signal: call.signal }, 1),
+  };
 }

@@ -1,3 +1,4 @@
+import { OPERATION_HEADER } from "../headers.js";
 import type { Mail } from "../mail.js";
 import { formatMailbox, readMailbox } from "../mailbox.js";
 
@@ -16,9 +17,6 @@ export interface ResendMail {
 
 /** The format of a frozen request that is the very body sent: one such mail, or a list of them. */
 export const RESEND_FORMAT = "resend";
-
-/** Carries the operation id where there are no tags. */
-export const OPERATION_HEADER = "X-Oncepost-Operation";
 
 export function toResendMail(mail: Mail): ResendMail {
   return {

@@ -6,7 +6,7 @@ import { normalizeAddress } from "../address.js";
 import type { Found, LookUp } from "../effect.js";
 import { showRequest } from "../frozen.js";
 import type { Mailer } from "../mailer.js";
-import { allIds, Api, ApiError, bearer, type ApiOptions, type Dialect } from "./api.js";
+import { allIds, Api, bearer, type ApiOptions, type Dialect } from "./api.js";
 import { RESEND_FORMAT, toResendMail } from "./resend-format.js";
 import { polled, readTime, SEARCH_MARGIN_MS } from "./status.js";
 
@@ -133,11 +133,6 @@ export async function status(api: Api, id: string, signal: AbortSignal): Promise
   );
 }
 
-export async function probe(api: Api, signal: AbortSignal): Promise<void> {
-  try {
-    await api.read("/emails?limit=1", signal);
-  } catch (error) {
-    // A key that may only send is refused here by name, which shows that it is a key.
-    if (!(error instanceof ApiError && error.refusal.code === "restricted_api_key")) throw error;
-  }
+export function probe(api: Api, signal: AbortSignal): Promise<void> {
+  return api.probe("/emails?limit=1", signal, ({ code }) => code === "restricted_api_key");
 }

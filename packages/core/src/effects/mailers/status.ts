@@ -1,4 +1,4 @@
-import type { BounceClass, Feedback, FeedbackKind } from "../../projections/feedback.js";
+import type { Feedback, FeedbackKind } from "../../projections/feedback.js";
 
 /** How far before the first attempt a search starts, since the provider's clock is not ours. */
 export const SEARCH_MARGIN_MS = 5 * 60_000;
@@ -8,18 +8,17 @@ export interface Polled {
   time: unknown;
   recipient?: string;
   operationId?: string;
-  bounce?: BounceClass;
 }
 
-/** Feedback that was asked for. A bounce of no stated class blames nobody's address. */
-export function polled(kind: FeedbackKind, { messageId, time, recipient, operationId, bounce }: Polled): Feedback {
+/** Feedback that was asked for. Only a webhook says enough about a bounce to blame the address. */
+export function polled(kind: FeedbackKind, { messageId, time, recipient, operationId }: Polled): Feedback {
   return {
     kind,
     time: readTime(time) || Date.now(),
     messageId,
     operationId: operationId ?? null,
     recipient: recipient ?? null,
-    bounce: kind === "bounced" ? (bounce ?? "undetermined") : null,
+    bounce: kind === "bounced" ? "undetermined" : null,
     category: null,
   };
 }
