@@ -16,7 +16,7 @@ type Given<Value, Rec, Payload> = Value | ((record: Rec, event: Event<Payload>, 
 
 export interface EmailOptions<Rec = Untyped, Payload = Untyped> extends StepOptions<Rec, Payload> {
   /** A fixed address, or whom the record names. Any other address needs `addressFromEvent` or `replyToSender`. */
-  to: string | ((record: Rec, tenant: Tenant) => Recipients) | StrangersAddress<Rec, Payload>;
+  to: string | ((record: Rec, tenant: Tenant) => Recipients) | StrangersAddress;
   template: string;
   /** The name of one of the tenant's mailers. `default` by default. */
   mailer?: string;
@@ -33,7 +33,7 @@ export interface EmailOptions<Rec = Untyped, Payload = Untyped> extends StepOpti
 export function email<Rec>(options: never, unused: never): (record: Rec) => never;
 /** A step that mails each recipient once. */
 export function email<Rec = Untyped, Payload = Untyped>(options: EmailOptions<Rec, Payload>): Step<Rec, Payload>;
-export function email(options: EmailOptions): Step | (() => never) {
+export function email(options: EmailOptions): Step | ((record: unknown) => never) {
   const { name = "email", mailer = "default", after, at, expires, to } = options;
   return {
     kind: "email",

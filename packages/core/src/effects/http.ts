@@ -59,7 +59,7 @@ export interface HttpOptions<Rec = Untyped, Payload = Untyped> extends StepOptio
 export function http<Rec>(options: never, unused: never): (record: Rec) => never;
 /** A step that calls another system once. Its parsed reply is `steps.NAME` to the steps after it. */
 export function http<Rec = Untyped, Payload = Untyped>(options: HttpOptions<Rec, Payload>): Step<Rec, Payload>;
-export function http(options: HttpOptions): Step | (() => never) {
+export function http(options: HttpOptions): Step | ((record: unknown) => never) {
   const { name = "http", after, at, expires } = options;
   const endpoints = new WeakMap<Tenant, Endpoint>();
   function effect(tenant: Tenant): Endpoint {

@@ -26,23 +26,23 @@ export interface CapOptions {
 }
 
 /** An address that a stranger chose. Mail to it is capped and passes the loop guards. */
-export interface StrangersAddress<Rec = Untyped, Payload = Untyped> {
+export interface StrangersAddress {
   readonly cap: { count: number; windowMs: number };
-  readonly address: (record: Rec, event: Event<Payload>) => string | Recipient | null | undefined;
+  readonly address: (record: Untyped, event: Event) => string | Recipient | null | undefined;
   /** The mail that this one answers. */
-  readonly answers?: (record: Rec) => InboundMail;
+  readonly answers?: (record: Untyped) => InboundMail;
 }
 
 /** Mails an address from the event, or from a record that strangers wrote. */
-export function addressFromEvent<Payload = Untyped>(
-  address: (event: Event<Payload>, record: Untyped) => string | Recipient | null | undefined,
+export function addressFromEvent(
+  address: (event: Event, record: Untyped) => string | Recipient | null | undefined,
   options: CapOptions = {},
-): StrangersAddress<unknown, Payload> {
+): StrangersAddress {
   return { cap: capOf(options), address: (record, event) => address(event, record) };
 }
 
 /** Answers the sender of the rule's record, an inbound mail, in its thread. Automatic mail gets no answer. */
-export function replyToSender(options: CapOptions = {}): StrangersAddress<InboundMail> {
+export function replyToSender(options: CapOptions = {}): StrangersAddress {
   return { cap: capOf(options), address: (mail) => mail.from, answers: (mail) => mail };
 }
 
