@@ -1,4 +1,15 @@
+export { cloudEvents } from "./providers/cloudevents.js";
 export { custom, hmac } from "./providers/custom.js";
+export { github } from "./providers/github.js";
+export { mailgun } from "./providers/mailgun.js";
+export { moosewave } from "./providers/moosewave.js";
+export { paddle } from "./providers/paddle.js";
+export { postmark } from "./providers/postmark.js";
 export { mailblastr, resend } from "./providers/resend.js";
+export { sendgrid } from "./providers/sendgrid.js";
+export { ses } from "./providers/ses.js";
+export { shopify } from "./providers/shopify.js";
+export { slack } from "./providers/slack.js";
 export { standardWebhooks, svix } from "./providers/standard-webhooks.js";
 export { stripe } from "./providers/stripe.js";
+export { twilio } from "./providers/twilio.js";
