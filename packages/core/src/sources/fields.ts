@@ -49,6 +49,13 @@ export function at(value: unknown, ...path: string[]): unknown {
   return value;
 }
 
+/** A copy with one value put at a path. */
+export function withValue(whole: unknown, [key, ...rest]: readonly string[], value: unknown): unknown {
+  if (key === undefined) return value;
+  const changed = { [key]: withValue(at(whole, key), rest, value) };
+  return Array.isArray(whole) ? Object.assign([...whole], changed) : { ...(isObject(whole) && whole), ...changed };
+}
+
 /** A string or number as text. Anything else, and empty text, counts as absent. */
 export function text(value: unknown): string | undefined {
   if (typeof value === "string") return value || undefined;

@@ -31,7 +31,7 @@ export interface Signed {
 export function signDelivery(source: Source, options: SignOptions = {}): Signed {
   const { live, fault } = liveSecrets(options.secret ?? source.secret ?? [], Date.now());
   if (!live[0]) throw fault ?? new ConfigError(`There is no secret to sign with for the ${source.provider} source.`);
-  const { id = `evt_${randomUUID().replaceAll("-", "")}`, type = "sample", url = "/" } = options;
+  const { id = newEventId(), type = "sample", url = "/" } = options;
   const event = { id, type, time: Number(options.time ?? Date.now()) };
   const content = options.body === undefined ? source.sample(event) : options.body;
   const given = Object.entries(options.headers ?? {}).map(([name, value]) => [name.toLowerCase(), value]);
@@ -39,6 +39,10 @@ export function signDelivery(source: Source, options: SignOptions = {}): Signed 
   const signed = source.sign?.(draft, live[0].value) ?? draft;
   const headers = { "content-type": "application/json", ...signed.headers };
   return { url: signed.url, method: "POST", headers, body: signed.body };
+}
+
+export function newEventId(): string {
+  return `evt_${randomUUID().replaceAll("-", "")}`;
 }
 
 function bytesOf(content: unknown): Buffer {

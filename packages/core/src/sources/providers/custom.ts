@@ -1,7 +1,7 @@
 import { ConfigError } from "../../config/error.js";
 import { stringifyJson } from "../../json.js";
 import { defineSource } from "../define.js";
-import { at, iso, type Field } from "../fields.js";
+import { at, iso, withValue, type Field } from "../fields.js";
 import type { EventFields, Provider, SourceOptions } from "../provider.js";
 import { sha256 } from "../read.js";
 import { MISMATCH } from "../schemes/checks.js";
@@ -61,11 +61,10 @@ function described(name: string, scheme: Scheme, options: Described, isSigned?: 
     fingerprint: idIsSigned ? undefined : (payload, _, kind) => sha256(stringifyJson([kind, payload])),
     headers: (draft) => ({ ...headerFor(id, draft.id), ...headerFor(type, draft.type) }),
     sample(event) {
-      const sample = {};
-      place(sample, id, event.id);
-      place(sample, type, event.type);
-      place(sample, time, iso(event.time));
-      place(sample, options.resource, "1001");
+      let sample = place({}, id, event.id);
+      sample = place(sample, type, event.type);
+      sample = place(sample, time, iso(event.time));
+      sample = place(sample, options.resource, "1001");
       return batch ? place({}, batch, [sample]) : sample;
     },
   };
@@ -91,10 +90,7 @@ function headerFor(field: Field, value: string): Draft["headers"] {
 }
 
 /** Writes a sample's value where the field will look for it, if that is a path. */
-function place(sample: Record<string, unknown>, field: Field | undefined, value: unknown): Record<string, unknown> {
+function place(sample: unknown, field: Field | undefined, value: unknown): unknown {
   const [path] = leaves(field);
-  if (typeof path !== "string") return sample;
-  const [first = "", ...rest] = path.split(".");
-  sample[first] = rest.length > 0 ? place(Object(sample[first]), rest.join("."), value) : value;
-  return sample;
+  return typeof path === "string" ? withValue(sample, path.split("."), value) : sample;
 }

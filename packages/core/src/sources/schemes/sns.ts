@@ -1,4 +1,4 @@
-import { sign, verify, X509Certificate, type KeyObject } from "node:crypto";
+import { createPublicKey, sign, verify, type KeyObject } from "node:crypto";
 import { ConfigError } from "../../config/error.js";
 import { milliseconds, type Duration } from "../../duration.js";
 import { json, peek } from "../body.js";
@@ -97,7 +97,7 @@ function certificates(get: (url: string) => Promise<string>): (url: string) => K
   const known = new Map<string, KeyObject>();
   const fetching = new Map<string, Promise<KeyObject>>();
   async function download(url: string): Promise<KeyObject> {
-    const key = new X509Certificate(await get(url)).publicKey;
+    const key = createPublicKey(await get(url));
     if (known.size >= MAX_CERTIFICATES) known.clear();
     known.set(url, key);
     return key;
