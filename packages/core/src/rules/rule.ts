@@ -21,7 +21,7 @@ export interface Event<Payload = Untyped> {
   readonly late: boolean;
   readonly payload: Payload;
   /** Short for `payload.data`, where most providers put the subject. */
-  readonly data: Payload extends { data: infer Data } ? Data : undefined;
+  readonly data: unknown extends Payload ? Payload : Payload extends { data: infer Data } ? Data : undefined;
 }
 
 export interface Objection {
