@@ -99,12 +99,12 @@ function checkSources({ sources }: Config, tenant: Tenant): void {
   }
 }
 
-function checkSteps({ rules }: Config, tenant: Tenant): void {
-  for (const rule of rules) {
+function checkSteps(config: Config, tenant: Tenant): void {
+  for (const rule of config.rules) {
     for (const step of rule.steps) {
       naming(`rule "${rule.name}"`, () => {
         step.effect(tenant).account();
-        if (step.kind === "email" && !tenant.from) throw new ConfigError('It sends mail, but no "from" is set.');
+        step.checkTenant?.(config, tenant);
       });
     }
   }

@@ -10,7 +10,7 @@ export function checkEmail(options: EmailOptions, config: Config, rule: Rule): v
   try {
     checkRecipient(options, rule);
     checkFixedValues(options);
-    checkTenants(options, config);
+    checkTemplate(options, config);
   } catch (error) {
     throw new ConfigError(`In the rule "${rule.name}": ${describeError(error)}`);
   }
@@ -42,12 +42,9 @@ function checkFixedValues({ to, from, replyTo, headers }: EmailOptions): void {
   if (typeof headers === "object") Object.keys(headers).forEach(checkHeaderName);
 }
 
-function checkTenants({ template, from }: EmailOptions, config: Config): void {
+function checkTemplate({ template }: EmailOptions, { templates, tenants }: Config): void {
   if (typeof template !== "string") throw new Error("An email needs `template`.");
-  const tenants = typeof config.tenants === "function" ? [] : Object.entries(config.tenants);
-  if (tenants.length === 0) config.templates.check(template);
-  for (const [name, tenant] of tenants) {
-    config.templates.check(template, tenant.templates);
-    if (!(from ?? tenant.from ?? config.from)) throw new Error(`The tenant "${name}" has no \`from\` address.`);
-  }
+  // A template needs no files when every tenant brings its own text.
+  const own = typeof tenants === "function" ? [] : Object.values(tenants).map((tenant) => tenant?.templates);
+  for (const overrides of new Set(own.length ? own : [undefined])) templates.check(template, overrides);
 }

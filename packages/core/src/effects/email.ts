@@ -44,6 +44,10 @@ export function email(options: EmailOptions): Step | ((record: unknown) => never
     expires,
     cap: typeof to === "object" ? to?.cap : undefined,
     check: (config, rule) => checkEmail(options, config, rule),
+    checkTenant(config, tenant) {
+      senderOf(options, tenant);
+      config.templates.check(options.template, tenant.templates);
+    },
     targets: (subject) => targets(options, subject),
     guard: (subject, target) => guard(options, subject, target),
     render: (rendering) => render(options, rendering),
@@ -67,7 +71,7 @@ function guard(options: EmailOptions, subject: Subject, { address }: Target): st
   if (address === undefined) return "there is no valid address to write to";
   if (typeof options.to === "object") {
     const answers = options.to.answers?.(subject.record);
-    const ours = [subject.tenant.from?.address, senderOf(options, subject.tenant)?.address, ...(answers?.to ?? [])];
+    const ours = [subject.tenant.from?.address, senderOf(options, subject.tenant).address, ...(answers?.to ?? [])];
     const fixedReplyTo = typeof options.replyTo === "function" ? undefined : options.replyTo;
     if (fixedReplyTo) ours.push(toAddress(fixedReplyTo).address);
     const loop = (answers && automaticMail(answers)) ?? loopingAddress(address, ours);
@@ -89,7 +93,6 @@ function render(options: EmailOptions, rendering: Rendering): Rendered | Promise
 function compose(options: EmailOptions, rendering: Rendering): { message: Mail; templateVersion: string } {
   const { config, tenant, event, record, steps, target, operationId } = rendering;
   const from = senderOf(options, tenant);
-  if (!from) throw new ConfigError(`The tenant "${tenant.name}" has no \`from\` address.`);
   if (target.address === undefined) throw new Error("There is no valid address to write to.");
 
   const recipient = {
@@ -141,8 +144,10 @@ function forHeader(address: string, name: string | undefined): Address {
   return line ? { address, name: line } : { address };
 }
 
-function senderOf({ from }: EmailOptions, tenant: Tenant): Address | undefined {
-  return from ? toAddress(typeof from === "function" ? from(tenant) : from) : tenant.from;
+function senderOf({ from }: EmailOptions, tenant: Tenant): Address {
+  if (from) return toAddress(typeof from === "function" ? from(tenant) : from);
+  if (!tenant.from) throw new ConfigError('It sends mail, but no "from" is set.');
+  return tenant.from;
 }
 
 function mailerOf(tenant: Tenant, name: string): Mailer {

@@ -61,6 +61,8 @@ export interface Step<Rec = Untyped, Payload = Untyped> extends StepOptions<Rec,
   readonly cap?: { count: number; windowMs: number };
   /** Throws a ConfigError for a mistake that can be seen without an event, such as a missing template. */
   check(config: Config, rule: Rule): void;
+  /** Throws a ConfigError when this tenant lacks what the step needs, its effect aside. */
+  checkTenant?(config: Config, tenant: Tenant): void;
   /** Throws when an address is not one. An empty list skips the step. */
   targets(subject: Subject<Rec, Payload>): Target[];
   /** The reason not to send to this target, if a guard has one: a loop, or the allow-list. */

@@ -35,7 +35,7 @@ export class Engine extends Liquid {
       try {
         return this.renderSync(parsed, NO_SCOPE, { globals });
       } catch (error) {
-        throw new Error(`The template cannot be rendered: ${describeError(error)}`, { cause: error });
+        throw new Error(`The template ${file.path} cannot be rendered: ${describeError(error)}`, { cause: error });
       }
     };
   }
