@@ -13,3 +13,8 @@ export async function until<T>(check: () => T | Promise<T>, timeoutMs = 60_000):
     if (Date.now() > deadline) throw new Error(`Waited in vain for ${String(check)}`, { cause });
   }
 }
+
+/** Polls until the assertions pass. Past the deadline, their last failure is the test's. */
+export async function eventually(assert: () => unknown, timeoutMs?: number): Promise<void> {
+  await until(async () => (await assert(), true), timeoutMs).catch((error) => Promise.reject(error.cause));
+}

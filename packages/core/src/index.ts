@@ -3,6 +3,7 @@ export { env, file, secret, type Secret, type Secrets } from "./config/secrets.j
 export type { Duration } from "./duration.js";
 export type { Tenant, TenantOptions } from "./tenant.js";
 
+export * as records from "./rules/loaders.js";
 export { BadRecord, type Loader } from "./rules/records.js";
 export { rule, rulesFor, skip, wait, type Event, type Rule } from "./rules/rule.js";
 

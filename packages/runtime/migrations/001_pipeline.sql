@@ -11,7 +11,8 @@ insert into oncepost.installation default values;
 create table oncepost.steps (
   rule text not null,
   step text not null,
-  used boolean not null default false,
+  -- Whether the config that started last has it.
+  present boolean not null,
   primary key (rule, step)
 );
 
@@ -59,9 +60,9 @@ create table oncepost.duplicates (
   received_at timestamptz not null,
   delivery_id text not null,
   secret text,
-  origin text not null
+  origin text not null,
+  primary key (event_id, delivery_id)
 );
-create index duplicates_event on oncepost.duplicates (event_id);
 
 -- What one rule made of one event. Append-only.
 create table oncepost.decisions (
@@ -185,8 +186,8 @@ create index operations_created on oncepost.operations (created_at);
 create index operations_trouble on oncepost.operations (state, updated_at)
   where state in ('retrying', 'failed', 'unknown');
 
--- One row for each pending or retrying operation whose parent, if any, was accepted. It stands apart from the
--- operations so that it stays small and quick to vacuum, however long the history grows.
+-- A row for each pending or retrying operation whose parent, if any, was accepted. A row for any other is dropped
+-- when it comes up. It stands apart so that it stays small and quick to vacuum, however long the history grows.
 create table oncepost.queue (
   operation_id uuid primary key,
   due_at timestamptz not null,

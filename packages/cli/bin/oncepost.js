@@ -1,0 +1,2 @@
+#!/usr/bin/env node
+import "@oncepost/cli/main";

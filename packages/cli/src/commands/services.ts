@@ -1,0 +1,51 @@
+import type { ServiceName } from "@oncepost/runtime/service/settings";
+import type { Command } from "commander";
+import { stopSignal } from "../stop-signal.js";
+
+const SERVICES: Record<ServiceName, string> = {
+  ingress: "verify webhooks and publish them to Kafka",
+  processor: "deduplicate events and decide what to send",
+  dispatcher: "send what is due, and record the answers",
+  console: "serve the operator API and its web page",
+};
+const NAMES = Object.keys(SERVICES) as ServiceName[];
+
+export function addServiceCommands(program: Command): void {
+  program.commandsGroup("Run:");
+  program
+    .command("start")
+    .description("run all four services in one process")
+    .addHelpText(
+      "after",
+      "\nExample:\n  KAFKA_BROKERS=localhost:9092 DATABASE_URL=postgres://localhost/oncepost oncepost start",
+    )
+    .action(async () => {
+      const stop = stopSignal();
+      const { runTogether } = await import("../run-together.js");
+      await runTogether(NAMES, stop);
+      process.exit(0);
+    });
+
+  for (const name of NAMES) {
+    program
+      .command(name)
+      .description(SERVICES[name])
+      .action(async () => {
+        const stop = stopSignal();
+        const { runService } = await import("../run-service.js");
+        await runService(name, stop);
+        process.exit(0);
+      });
+  }
+
+  program
+    .command("migrate")
+    .description("bring the database up to date (the services also do so when they start)")
+    .action(async () => {
+      const { Database } = await import("@oncepost/runtime/store/database");
+      const { migrate } = await import("@oncepost/runtime/store/migrate");
+      const db = new Database();
+      const applied = await migrate(db).finally(() => db.close());
+      console.log(applied.length > 0 ? `Applied ${applied.join(", ")}.` : "The database is up to date.");
+    });
+}

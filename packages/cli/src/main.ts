@@ -1,0 +1,25 @@
+import { readFileSync } from "node:fs";
+import { ConfigError } from "@oncepost/core/config/error";
+import { Command } from "commander";
+import { addServiceCommands } from "./commands/services.js";
+
+const { version } = JSON.parse(readFileSync(new URL("../package.json", import.meta.url), "utf8")) as {
+  version: string;
+};
+
+// Each command imports what it needs inside its action, so that the CLI starts quickly.
+const program = new Command("oncepost")
+  .description("Turns providers' webhooks into exactly one email per business fact, and keeps the evidence.")
+  .version(version)
+  .option("-c, --config <file>", "the config file (default: ONCEPOST_CONFIG, or oncepost.config.ts)")
+  .on("option:config", (file: string) => (process.env.ONCEPOST_CONFIG = file))
+  .showHelpAfterError("(add --help for usage)");
+
+addServiceCommands(program);
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  console.error(error instanceof ConfigError ? `oncepost: ${error.message}` : error);
+  process.exit(1);
+}

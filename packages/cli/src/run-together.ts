@@ -1,0 +1,23 @@
+import { once } from "node:events";
+import { Worker } from "node:worker_threads";
+import { ConfigError } from "@oncepost/core/config/error";
+import { portVariable, type ServiceName } from "@oncepost/runtime/service/settings";
+
+/** Runs each service in a thread of its own, to use every core, until `stop` resolves or one of them fails. */
+export async function runTogether(names: readonly ServiceName[], stop: Promise<unknown>): Promise<void> {
+  // These two serve only health and metrics, so unless asked they take any free port.
+  const env = { [portVariable("processor")]: "0", [portVariable("dispatcher")]: "0", ...process.env };
+  const threads = names.map(
+    (name) => new Worker(new URL("./service-thread.js", import.meta.url), { workerData: name, env }),
+  );
+  const exits = threads.map((thread) => once(thread, "exit"));
+  try {
+    await Promise.race([stop, ...exits]);
+  } catch (error) {
+    // An error keeps its name, but not its class, on its way out of a thread.
+    throw (error as Error).name === "ConfigError" ? new ConfigError((error as Error).message) : error;
+  } finally {
+    for (const thread of threads) thread.postMessage("stop");
+    await Promise.allSettled(exits);
+  }
+}

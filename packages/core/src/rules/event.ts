@@ -1,0 +1,57 @@
+import { parseJson } from "../json.js";
+import type { Source } from "../sources/source.js";
+import type { Event, Untyped } from "./rule.js";
+
+/** An event as it is stored. */
+export interface StoredEvent {
+  /** The digest of its identity. */
+  id: string;
+  tenant: string;
+  source: string;
+  providerId: string;
+  type: string;
+  resource: string;
+  /** Unix milliseconds. */
+  occurredAt: number;
+  late: boolean;
+  isFeedback: boolean;
+  /** Null once purged. */
+  payload: Buffer | null;
+}
+
+/** Shows a stored event to rules. The payload is parsed only if something reads it. */
+export class RuleEvent implements Event {
+  readonly tenant: string;
+  readonly source: string;
+  readonly id: string;
+  readonly type: string;
+  readonly resource: string;
+  readonly time: Date;
+  readonly late: boolean;
+  readonly #bytes: Buffer | null;
+  readonly #source: Source | undefined;
+  #payload: unknown;
+
+  constructor(stored: StoredEvent, source: Source | undefined) {
+    this.tenant = stored.tenant;
+    this.source = stored.source;
+    this.id = stored.providerId;
+    this.type = stored.type;
+    this.resource = stored.resource;
+    this.time = new Date(stored.occurredAt);
+    this.late = stored.late;
+    this.#bytes = stored.payload;
+    this.#source = source;
+  }
+
+  get payload(): Untyped {
+    if (this.#payload !== undefined) return this.#payload;
+    if (!this.#bytes) throw new Error("the event's payload has been purged");
+    const parsed = parseJson(this.#bytes.toString());
+    return (this.#payload = this.#source ? this.#source.check(parsed) : parsed);
+  }
+
+  get data(): Untyped {
+    return this.payload?.data;
+  }
+}

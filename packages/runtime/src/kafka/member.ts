@@ -1,0 +1,138 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Consumer, EachBatchPayload } from "kafkajs";
+import type { Service } from "../service/service.js";
+import { numberSetting } from "../service/settings.js";
+import { kafkaClient, NO_RETRIES } from "./client.js";
+
+/** With no fetch or heartbeat for this long, the consumer has stalled and is made anew. */
+const STALL_MS = 30_000;
+
+export interface KafkaRecord {
+  offset: number;
+  value: Buffer;
+}
+
+/** Consecutive records of one partition. */
+export interface Chunk {
+  partition: number;
+  /** Where the fetch began. The first record's offset may be later, as a log can have holes. */
+  from: number;
+  records: KafkaRecord[];
+}
+
+export interface MemberOptions {
+  topic: string;
+  group: string;
+  /** Where a new group starts, and where an offset that is out of range resets to. */
+  fromBeginning: boolean;
+  /** After each join. The position has gone back to the group's committed offsets. */
+  onJoin(partitions: number[]): void;
+  onChunk(chunk: Chunk): void;
+  /** While true, nothing more is fetched. */
+  isFull(): boolean;
+}
+
+/** Stays in a consumer group until shutdown, and makes a new consumer whenever the last one crashes or stalls. */
+export class Member {
+  readonly #options: MemberOptions;
+  readonly #sessionTimeout = numberSetting("KAFKA_SESSION_TIMEOUT_MS", 1000, 300_000) ?? 6000;
+  #consumer: Consumer | undefined;
+  #joined = false;
+  #activeAt = Date.now();
+
+  constructor(service: Service, options: MemberOptions) {
+    this.#options = options;
+    service.loop(`consume ${options.topic}`, () => this.#serve(service.stopping));
+    service.health.readyWhen(`joined ${options.group}`, () => this.#joined);
+    service.health.aliveWhen(`fetching ${options.topic}`, () => Date.now() - this.#activeAt < 3 * STALL_MS);
+  }
+
+  seek(partition: number, offset: number): void {
+    if (this.#joined) this.#consumer?.seek({ topic: this.#options.topic, partition, offset: String(offset) });
+  }
+
+  async commit(positions: ReadonlyMap<number, number>): Promise<void> {
+    if (!this.#joined) throw new Error("Not in the group just now");
+    const { topic } = this.#options;
+    await this.#consumer?.commitOffsets(
+      [...positions].map(([partition, next]) => ({ topic, partition, offset: String(next) })),
+    );
+  }
+
+  async #serve(stopping: AbortSignal): Promise<number> {
+    if (stopping.aborted) return STALL_MS;
+    const consumer = (this.#consumer = this.#create());
+    const ended = new AbortController();
+    const stop = (): void => ended.abort();
+    const end = new Promise((resolve) => ended.signal.addEventListener("abort", resolve));
+    stopping.addEventListener("abort", stop);
+    consumer.on(consumer.events.CRASH, ({ payload }) => ended.abort(payload.error));
+    this.#activeAt = Date.now();
+    const watchdog = setInterval(() => {
+      if (Date.now() - this.#activeAt > STALL_MS) ended.abort(new Error("The consumer stalled"));
+    }, 5000);
+    const running = this.#run(consumer).catch((error: unknown) => ended.abort(error));
+    await end;
+    clearInterval(watchdog);
+    stopping.removeEventListener("abort", stop);
+    this.#joined = false;
+    // A consumer that is stuck may never finish leaving.
+    await Promise.race([
+      running.then(() => consumer.disconnect()).catch(() => undefined),
+      sleep(3000, 0, { ref: false }),
+    ]);
+    if (!stopping.aborted) throw ended.signal.reason;
+    return STALL_MS;
+  }
+
+  #create(): Consumer {
+    const consumer = kafkaClient().consumer({
+      groupId: this.#options.group,
+      sessionTimeout: this.#sessionTimeout,
+      rebalanceTimeout: this.#sessionTimeout,
+      heartbeatInterval: this.#sessionTimeout / 6,
+      maxWaitTimeInMs: this.#sessionTimeout / 6,
+      metadataMaxAge: 30_000,
+      maxBytesPerPartition: 1024 * 1024,
+      maxBytes: 8 * 1024 * 1024,
+      allowAutoTopicCreation: false,
+      retry: { ...NO_RETRIES, retries: 5, restartOnFailure: () => Promise.resolve(false) },
+    });
+    const active = (): void => {
+      if (consumer === this.#consumer) this.#activeAt = Date.now();
+    };
+    consumer.on(consumer.events.FETCH, active);
+    consumer.on(consumer.events.HEARTBEAT, active);
+    consumer.on(consumer.events.GROUP_JOIN, ({ payload }) => {
+      if (consumer !== this.#consumer) return;
+      this.#joined = true;
+      this.#options.onJoin(payload.memberAssignment[this.#options.topic] ?? []);
+    });
+    return consumer;
+  }
+
+  async #run(consumer: Consumer): Promise<void> {
+    await consumer.connect();
+    await consumer.subscribe({ topic: this.#options.topic, fromBeginning: this.#options.fromBeginning });
+    await consumer.run({
+      autoCommit: false,
+      eachBatchAutoResolve: false,
+      eachBatch: (payload) => this.#take(consumer, payload),
+    });
+  }
+
+  /** Hands the records on at once, so that fetching and heartbeats never wait for the work on them. */
+  async #take(consumer: Consumer, { batch, ...control }: EachBatchPayload): Promise<void> {
+    while (this.#options.isFull() && control.isRunning()) {
+      await sleep(10);
+      await control.heartbeat();
+    }
+    if (!control.isRunning() || control.isStale() || consumer !== this.#consumer) return;
+    this.#options.onChunk({
+      partition: batch.partition,
+      from: Number((batch as typeof batch & { fetchedOffset: string }).fetchedOffset),
+      records: batch.messages.map(({ offset, value }) => ({ offset: Number(offset), value: value ?? Buffer.alloc(0) })),
+    });
+    control.resolveOffset(batch.lastOffset());
+  }
+}

@@ -1,0 +1,107 @@
+import type { Config } from "@oncepost/core/config/config";
+import { ConfigError } from "@oncepost/core/config/error";
+import kafkajs, { type Admin, type ITopicConfig } from "kafkajs";
+import { numberSetting, setting } from "../service/settings.js";
+import { withAdmin } from "./client.js";
+
+const DAY_MS = 86_400_000;
+
+/** The most that the publisher puts in one request, unless a single message is larger. */
+export const SEND_BYTES = 900_000;
+
+interface TopicPlan {
+  /** It holds what was answered 200, and nothing else does yet. */
+  captures?: true;
+  settings: Record<string, string | number>;
+}
+
+const PLANS = {
+  events: { captures: true, settings: { "retention.ms": 30 * DAY_MS } },
+  feedback: { captures: true, settings: { "retention.ms": 30 * DAY_MS } },
+  outbox: { settings: { "retention.ms": DAY_MS } },
+  rejections: { settings: { "retention.ms": DAY_MS } },
+} satisfies Record<string, TopicPlan>;
+
+export type Topic = keyof typeof PLANS;
+
+/** The full name of a topic or a consumer group. */
+export function prefixed(name: string): string {
+  return `${setting("ONCEPOST_TOPIC_PREFIX") ?? "oncepost"}.${name}`;
+}
+
+/** The largest event: its payload, the delivery's original bytes, and room for the rest. */
+export function maxEventBytes(config: Config): number {
+  return 2 * config.maxBodyBytes + 65_536;
+}
+
+/** Creates the topics that are missing, and checks that the others can hold the largest event. */
+export function ensureTopics(config: Config, topics: readonly Topic[]): Promise<void> {
+  return withAdmin(async (admin) => {
+    const existing = new Set(await admin.listTopics());
+    for (const topic of topics) {
+      if (!existing.has(prefixed(topic))) await create(admin, layOut(config, topic, await countBrokers(admin)));
+      else if ("captures" in PLANS[topic]) await checkSize(admin, config, prefixed(topic));
+    }
+  });
+}
+
+/** A topic's settings, as the broker applies them. */
+export async function topicSettings(admin: Admin, name: string): Promise<Record<string, string>> {
+  const resource = { type: kafkajs.ConfigResourceTypes.TOPIC, name };
+  const { resources } = await admin.describeConfigs({ resources: [resource], includeSynonyms: false });
+  return Object.fromEntries(resources[0]!.configEntries.map((entry) => [entry.configName, entry.configValue]));
+}
+
+async function countBrokers(admin: Admin): Promise<number> {
+  return (await admin.describeCluster()).brokers.length;
+}
+
+function messageBytes(config: Config): number {
+  return Math.max(maxEventBytes(config), SEND_BYTES) + 100_000;
+}
+
+function layOut(config: Config, topic: Topic, brokers: number): ITopicConfig {
+  const plan: TopicPlan = PLANS[topic];
+  const replicated = brokers >= 3;
+  const settings = {
+    ...plan.settings,
+    // kafkajs cannot read what a broker's default codec might write.
+    "compression.type": "uncompressed",
+    "min.insync.replicas": replicated ? 2 : 1,
+    "unclean.leader.election.enable": false,
+    ...(plan.captures && { "max.message.bytes": messageBytes(config) }),
+    // Without replicas, only the disk stands between an acknowledgement and a power cut.
+    ...(plan.captures && !replicated && { "flush.messages": 1 }),
+  };
+  return {
+    topic: prefixed(topic),
+    // Each partition that a write touches costs one more sync where there are no replicas.
+    numPartitions: numberSetting("ONCEPOST_PARTITIONS", 1, 1000) ?? (replicated ? 12 : 3),
+    replicationFactor: Math.min(brokers, 3),
+    configEntries: Object.entries(settings).map(([name, value]) => ({ name, value: String(value) })),
+  };
+}
+
+async function create(admin: Admin, topic: ITopicConfig): Promise<void> {
+  try {
+    await admin.createTopics({ topics: [topic], waitForLeaders: false });
+  } catch (error) {
+    const refusal = (error as { errors?: { type?: string }[] }).errors?.[0]?.type ?? "";
+    if (!/AUTHORIZATION_FAILED|POLICY_VIOLATION/.test(refusal)) throw error;
+    const settings = topic.configEntries!.map(({ name, value }) => `--config ${name}=${value}`).join(" ");
+    throw new ConfigError(
+      `The topic ${topic.topic} does not exist, and Kafka does not let us create it (${refusal}). Have it created: ` +
+        `kafka-topics.sh --create --topic ${topic.topic} --partitions ${topic.numPartitions} ` +
+        `--replication-factor ${topic.replicationFactor} ${settings}`,
+    );
+  }
+}
+
+async function checkSize(admin: Admin, config: Config, name: string): Promise<void> {
+  const allowed = Number((await topicSettings(admin, name))["max.message.bytes"]);
+  if (allowed >= messageBytes(config)) return;
+  throw new ConfigError(
+    `The topic ${name} takes messages of up to ${allowed} bytes, but maxBodyBytes (${config.maxBodyBytes}) needs ` +
+      `${messageBytes(config)}. Raise the topic's max.message.bytes, or lower maxBodyBytes.`,
+  );
+}

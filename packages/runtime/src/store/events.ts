@@ -1,0 +1,100 @@
+import type { Envelope } from "@oncepost/schemas/event";
+import type { Queryable } from "./database.js";
+import { sql } from "./sql.js";
+import { bool, bytes, text, time, unnest, uuid } from "./unnest.js";
+
+/** The row `e` as a StoredEvent. */
+export const EVENT_COLUMNS = sql`
+  e.id, e.tenant, e.source, e.provider_id as "providerId", e.type, e.resource, e.late, e.is_feedback as "isFeedback",
+  date_part('epoch', e.occurred_at) * 1000 as "occurredAt", e.payload`;
+
+export interface Survey {
+  /** It is stored already. Only a hint: the constraints decide. */
+  known: boolean;
+  /** A newer event of its resource is stored. */
+  late: boolean;
+  /** Its resource has parked events. */
+  held: boolean;
+}
+
+/** What the store knows that bears on each event, in order. */
+export function surveyEvents(db: Queryable, events: readonly Envelope[]): Promise<Survey[]> {
+  // Scalar subqueries, because the planner may answer EXISTS by hashing the whole table.
+  return db.query(sql`
+    select
+      (select true from oncepost.events e where e.id = given.id) is not null as known,
+      (select true from oncepost.events e
+        where e.resource = given.resource and e.occurred_at > given.occurred_at and e.tenant = given.tenant
+        limit 1) is not null as late,
+      (select true from oncepost.parked_resources p
+        where p.tenant = given.tenant and p.resource = given.resource) is not null as held
+    from ${unnest(events, {
+      id: uuid((e) => e.id),
+      tenant: text((e) => e.tenant),
+      resource: text((e) => e.resource),
+      occurred_at: time((e) => e.occurredAt),
+    })}
+    order by nth`);
+}
+
+/** Stores the events that are new, and gives their ids. Of two with one id or fingerprint, the first stays. */
+export async function insertEvents(
+  tx: Queryable,
+  events: readonly (Envelope & { late: boolean })[],
+): Promise<Set<string>> {
+  if (events.length === 0) return new Set();
+  const [row] = await tx.query<{ ids: string | null }>(sql`
+    with inserted as (
+      insert into oncepost.events (id, fingerprint, occurred_at, received_at, late, is_feedback, tenant, source,
+        provider_id, type, resource, version, delivery_id, secret, origin, payload, original)
+      select id, fingerprint, occurred_at, received_at, late, is_feedback, tenant, source,
+        provider_id, type, resource, version, delivery_id, secret, origin, payload, original
+      from ${unnest(events, {
+        id: uuid((e) => e.id),
+        fingerprint: uuid((e) => e.fingerprint),
+        occurred_at: time((e) => e.occurredAt),
+        received_at: time((e) => e.receivedAt),
+        late: bool((e) => e.late),
+        is_feedback: bool((e) => e.feedback !== null),
+        tenant: text((e) => e.tenant),
+        source: text((e) => e.source),
+        provider_id: text((e) => e.providerId),
+        type: text((e) => e.type),
+        resource: text((e) => e.resource),
+        version: text((e) => e.version),
+        delivery_id: text((e) => e.deliveryId),
+        secret: text((e) => e.secret),
+        origin: text((e) => e.origin),
+        payload: bytes((e) => e.payload),
+        original: bytes((e) => e.original),
+      })}
+      on conflict do nothing
+      returning id
+    )
+    select string_agg(id::text, ',') as ids from inserted`);
+  return new Set(row!.ids?.split(","));
+}
+
+/** Notes further deliveries of stored events. Kafka may hold one delivery twice, which is not a further one. */
+export async function insertDuplicates(tx: Queryable, events: readonly Envelope[]): Promise<void> {
+  if (events.length === 0) return;
+  await tx.query(sql`
+    insert into oncepost.duplicates (event_id, received_at, delivery_id, secret, origin)
+    select first.id, given.received_at, given.delivery_id, given.secret, given.origin
+    from ${unnest(events, {
+      id: uuid((e) => e.id),
+      fingerprint: uuid((e) => e.fingerprint),
+      received_at: time((e) => e.receivedAt),
+      delivery_id: text((e) => e.deliveryId),
+      secret: text((e) => e.secret),
+      origin: text((e) => e.origin),
+    })},
+    lateral (
+      select id, delivery_id from oncepost.events e where e.id = given.id
+      union all
+      select id, delivery_id from oncepost.events e where e.fingerprint = given.fingerprint
+      limit 1
+    ) as first
+    where first.delivery_id <> given.delivery_id
+    on conflict do nothing`);
+}

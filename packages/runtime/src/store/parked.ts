@@ -1,0 +1,134 @@
+import { resourceKey, type Parking, type Undecided } from "@oncepost/core/rules/decide";
+import type { StoredEvent } from "@oncepost/core/rules/event";
+import type { Database, Queryable } from "./database.js";
+import { EVENT_COLUMNS } from "./events.js";
+import { sql, type Sql } from "./sql.js";
+import { int, text, time, unnest, uuid } from "./unnest.js";
+
+const RESOURCES = 500;
+const EVENTS = 1000;
+const PAYLOAD_BYTES = 16 * 1024 * 1024;
+
+interface Resource {
+  tenant: string;
+  resource: string;
+}
+
+function resourcesOf(items: readonly Resource[]): Sql {
+  return unnest(items, { tenant: text((r) => r.tenant), resource: text((r) => r.resource) });
+}
+
+/** Puts events at the end of their resources' lines, or notes how those that are there have fared. */
+export async function park(tx: Queryable, parked: readonly Parking[]): Promise<void> {
+  if (parked.length === 0) return;
+  const first = new Map(parked.toReversed().map((one) => [resourceKey(one.event), one]));
+  await Promise.all([
+    // An event that only waits its turn leaves the schedule alone, but still takes the lock.
+    tx.query(sql`
+      insert into oncepost.parked_resources (tenant, resource, retry_at)
+      select distinct on (tenant, resource) tenant, resource, now() + coalesce(retry_in, 0) * interval '1 ms'
+      from ${unnest([...first.values()], {
+        tenant: text((p) => p.event.tenant),
+        resource: text((p) => p.event.resource),
+        retry_in: int((p) => p.retryInMs),
+      })}
+      on conflict (tenant, resource) do update set retry_at = excluded.retry_at where excluded.retry_at > now()`),
+    tx.query(sql`
+      insert into oncepost.parked (event_id, tenant, resource, rules, mode, reason, waiting_since, tries, failures)
+      select event_id, tenant, resource, string_to_array(rules, ','), mode, left(reason, 2000), waiting_since, tries, failures
+      from ${unnest(parked, {
+        event_id: uuid((p) => p.event.id),
+        tenant: text((p) => p.event.tenant),
+        resource: text((p) => p.event.resource),
+        rules: text((p) => p.rules?.join(",")),
+        mode: text((p) => p.mode),
+        reason: text((p) => p.reason),
+        waiting_since: time((p) => p.waitingSince),
+        tries: int((p) => p.tries),
+        failures: int((p) => p.failures),
+      })}
+      order by nth
+      on conflict (event_id) do update
+      set rules = excluded.rules, reason = excluded.reason, waiting_since = excluded.waiting_since,
+        tries = excluded.tries, failures = excluded.failures
+      where parked.mode = excluded.mode`),
+  ]);
+}
+
+/** Leases due resources, and gives the front of each one's line, in order. */
+export async function leaseParked(db: Database, busyTenants: readonly string[]): Promise<Undecided[]> {
+  type Row = StoredEvent & Omit<Undecided, "event">;
+  const statement = sql`
+    with due as (
+      select tenant, resource from oncepost.parked_resources
+      where retry_at <= now() and tenant <> all(${busyTenants})
+      order by retry_at limit ${RESOURCES} for update skip locked
+    ), front as (
+      select p.*, sum(octet_length(e.payload)) over (order by p.position rows between unbounded preceding and 1 preceding) as bytes
+      from due, lateral (
+        select * from oncepost.parked p where p.tenant = due.tenant and p.resource = due.resource
+        order by position limit (select ${EVENTS} / count(*) from due)
+      ) as p
+      join oncepost.events e on e.id = p.event_id
+    ), taken as (
+      select * from front where coalesce(bytes, 0) < ${PAYLOAD_BYTES}
+    ), leased as (
+      update oncepost.parked_resources r set retry_at = now() + interval '10 s'
+      from (select distinct tenant, resource from taken) as t where r.tenant = t.tenant and r.resource = t.resource
+    )
+    select ${EVENT_COLUMNS}, rules, mode, tries, failures, date_part('epoch', waiting_since) * 1000 as "waitingSince"
+    from taken join oncepost.events e on e.id = taken.event_id
+    order by position`;
+  const rows = await db.transaction((tx) => tx.query<Row>(statement), { byKey: true, durable: false, atOnce: true });
+  return rows.map(({ rules, mode, waitingSince, tries, failures, ...event }) => ({
+    event,
+    rules,
+    mode,
+    waitingSince,
+    tries,
+    failures,
+  }));
+}
+
+/** How many milliseconds until a parked resource is due. */
+export async function nextParkedIn(db: Queryable, busyTenants: readonly string[]): Promise<number | null> {
+  const [row] = await db.query<{ ms: number | null }>(sql`
+    select date_part('epoch', min(retry_at) - now()) * 1000 as ms
+    from oncepost.parked_resources where tenant <> all(${busyTenants})`);
+  return row!.ms;
+}
+
+/** Locks the lines of these events, and gives the resources whose lines have moved since they were leased. */
+export async function lockLines(tx: Queryable, line: readonly Undecided[]): Promise<Set<string>> {
+  const events = line.map(({ event }) => event);
+  const [, moved] = await Promise.all([
+    tx.query(sql`
+      select from oncepost.parked_resources r
+      join (select distinct tenant, resource from ${resourcesOf(events)}) as given using (tenant, resource)
+      order by tenant, resource for update of r`),
+    tx.query<{ nth: number }>(sql`
+      select nth from ${unnest(line, { id: uuid((u) => u.event.id), tries: int((u) => u.tries) })}
+      left join oncepost.parked p on p.event_id = given.id
+      where p.tries is distinct from given.tries`),
+  ]);
+  return new Set(moved.map(({ nth }) => resourceKey(events[nth - 1]!)));
+}
+
+/** Takes decided events out of their lines. The next in each line is due at once, and an empty line is dropped. */
+export async function unpark(tx: Queryable, events: readonly StoredEvent[]): Promise<void> {
+  if (events.length === 0) return;
+  await Promise.all([
+    tx.query(sql`delete from oncepost.parked where event_id = any(${events.map(({ id }) => id)}::uuid[])`),
+    tx.query(sql`
+      with lines as (
+        select tenant, resource,
+          (select true from oncepost.parked p where p.tenant = r.tenant and p.resource = r.resource limit 1) as remains
+        from (select distinct tenant, resource from ${resourcesOf(events)}) as r
+      ), dropped as (
+        delete from oncepost.parked_resources r using lines
+        where r.tenant = lines.tenant and r.resource = lines.resource and remains is null
+      )
+      update oncepost.parked_resources r set retry_at = now() from lines
+      where r.tenant = lines.tenant and r.resource = lines.resource and remains`),
+  ]);
+}

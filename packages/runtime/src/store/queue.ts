@@ -1,0 +1,146 @@
+import type { StoredEvent } from "@oncepost/core/rules/event";
+import type { Suppression } from "@oncepost/core/rules/hindrance";
+import type { Database, Queryable } from "./database.js";
+import { EVENT_COLUMNS } from "./events.js";
+import { sql } from "./sql.js";
+import { bool, int, text, unnest, uuid } from "./unnest.js";
+
+/** A round of one lane stops at this many bytes of payloads. */
+const PAYLOAD_BYTES = 8 * 1024 * 1024;
+
+/** The operations of one step for one tenant. They share an effect, and lanes take turns so that none starves. */
+export interface Lane {
+  tenant: string;
+  rule: string;
+  step: string;
+}
+
+export function laneKey({ tenant, rule, step }: Lane): string {
+  return `${tenant}/${rule}/${step}`;
+}
+
+/** An operation, with all that the check before sending needs. */
+export interface Operation {
+  id: string;
+  state: string;
+  key: string;
+  recipient: string;
+  address: string | null;
+  hasParent: boolean;
+  renders: number;
+  failures: number;
+  batchLimit: number | null;
+  suppressions: Suppression[];
+  event: StoredEvent;
+}
+
+export interface Reserved extends Operation {
+  /** When its rule first said to wait, in Unix milliseconds. */
+  waitingSince: number | null;
+}
+
+/** The rows `o` and `e`, for `toOperation`. */
+export const OPERATION_COLUMNS = sql`
+  o.id as "operationId", o.state, o.key, o.recipient, o.address, o.parent_id is not null as "hasParent", o.renders,
+  o.failures, o.batch_limit as "batchLimit", ${EVENT_COLUMNS},
+  (select json_agg(json_build_object('category', s.category, 'cause', s.cause)) from oncepost.suppressions s
+    where s.tenant = o.tenant and s.address_hash = o.address_hash and s.active) as suppressions`;
+
+export type OperationRow = StoredEvent &
+  Omit<Operation, "id" | "event" | "suppressions"> & { operationId: string; suppressions: Suppression[] | null };
+
+export function toOperation(row: OperationRow): Operation {
+  const { operationId: id, state, key, recipient, address, hasParent, renders, failures, batchLimit } = row;
+  return {
+    id,
+    state,
+    key,
+    recipient,
+    address,
+    hasParent,
+    renders,
+    failures,
+    batchLimit,
+    suppressions: row.suppressions ?? [],
+    event: row,
+  };
+}
+
+/** Queues pending operations for their due time, except those whose parent has yet to be accepted. */
+export async function enqueue(tx: Queryable, ids: readonly string[]): Promise<void> {
+  if (ids.length === 0) return;
+  await tx.query(sql`
+    insert into oncepost.queue (operation_id, tenant, rule, step, due_at)
+    select o.id, o.tenant, o.rule, o.step, o.due_at
+    from ${unnest(ids, { id: uuid((id) => id) })} join oncepost.operations o using (id)
+    where o.state = 'pending'
+      and (o.parent_id is null or (select state from oncepost.operations where id = o.parent_id) = 'accepted')
+    on conflict (operation_id) do update set due_at = excluded.due_at, reserved_until = default, waiting_since = null`);
+}
+
+/** Drops the queue rows of operations that no longer wait to be sent. The caller holds those operations' locks. */
+export async function dequeue(tx: Queryable, ids: readonly string[]): Promise<void> {
+  await tx.query(sql`
+    delete from oncepost.queue q using ${unnest(ids, { id: uuid((id) => id) })}
+    where q.operation_id = given.id
+      and (select state from oncepost.operations where id = given.id) not in ('pending', 'retrying')`);
+}
+
+/** The lanes whose first operation is due. It hops from lane to lane in the index, whatever their length. */
+export function dueLanes(tx: Queryable): Promise<Lane[]> {
+  return tx.query(sql`
+    with recursive lanes as (
+      (select tenant, rule, step, due_at from oncepost.queue order by tenant, rule, step, due_at limit 1)
+      union all
+      select next.* from lanes, lateral (
+        select tenant, rule, step, due_at from oncepost.queue
+        where (tenant, rule, step) > (lanes.tenant, lanes.rule, lanes.step)
+        order by tenant, rule, step, due_at limit 1
+      ) as next
+    )
+    select tenant, rule, step from lanes where due_at <= now()`);
+}
+
+/** Sets due operations aside for ten seconds, so that other dispatchers do not prepare them too. A list for each ask. */
+export async function reserve(db: Database, asks: readonly (Lane & { most: number })[]): Promise<Reserved[][]> {
+  const statement = sql`
+    with picked as (
+      select given.nth, due.waiting_since, ${OPERATION_COLUMNS},
+        sum(octet_length(e.payload)) over (partition by given.nth rows between unbounded preceding and 1 preceding) as bytes
+      from ${unnest(asks, { tenant: text((a) => a.tenant), rule: text((a) => a.rule), step: text((a) => a.step), most: int((a) => a.most) })},
+      lateral (
+        select operation_id, waiting_since from oncepost.queue q
+        where q.tenant = given.tenant and q.rule = given.rule and q.step = given.step
+          and due_at <= now() and reserved_until <= now()
+        order by due_at limit given.most for update skip locked
+      ) as due
+      join oncepost.operations o on o.id = due.operation_id
+      left join oncepost.events e on e.id = o.event_id
+    )
+    update oncepost.queue q set reserved_until = now() + interval '10 s'
+    from picked where q.operation_id = picked."operationId" and coalesce(bytes, 0) < ${PAYLOAD_BYTES}
+    returning picked.*, date_part('epoch', picked.waiting_since) * 1000 as "waitingSince"`;
+  type Row = OperationRow & { nth: number; waitingSince: number | null };
+  const rows = await db.transaction((tx) => tx.query<Row>(statement), { byKey: true, durable: false, atOnce: true });
+  const lists = asks.map((): Reserved[] => []);
+  for (const row of rows) lists[row.nth - 1]!.push(Object.assign(toOperation(row), { waitingSince: row.waitingSince }));
+  return lists;
+}
+
+export interface PutBack {
+  id: string;
+  /** Undefined keeps its place in the lane. */
+  inMs?: number | undefined;
+  /** Its rule said to wait. */
+  waiting?: boolean | undefined;
+}
+
+/** Ends a reservation. */
+export async function putBack(tx: Queryable, items: readonly PutBack[]): Promise<void> {
+  await tx.query(sql`
+    update oncepost.queue q
+    set reserved_until = default, due_at = coalesce(now() + given.in_ms * interval '1 ms', q.due_at),
+      waiting_since = case when given.waiting then coalesce(q.waiting_since, now()) else q.waiting_since end
+    from ${unnest(items, { id: uuid((i) => i.id), in_ms: int((i) => i.inMs), waiting: bool((i) => i.waiting) })}
+    where q.operation_id = given.id`);
+}

@@ -1,0 +1,88 @@
+import type { Frozen } from "@oncepost/core/effects/effect";
+import { insertAttempts, type Attempt } from "./attempts.js";
+import type { Database, Queryable } from "./database.js";
+import { OPERATION_COLUMNS, toOperation, type Lane, type Operation, type OperationRow } from "./queue.js";
+import { sql } from "./sql.js";
+
+/** The latest attempt of a request that may have been accepted. */
+export interface Doubt extends Lane, Pick<Frozen, "format"> {
+  attemptId: string;
+  requestId: string;
+  account: string;
+  idempotencyKey: string;
+  operationIds: string[];
+  /** Null once erased from. */
+  body: string | null;
+  firstAt: Date;
+  /** By the database's clock, since the first attempt began. */
+  ageMs: number;
+  checks: number;
+}
+
+/** Open attempts whose dispatcher has died or frozen. */
+export function lapsedAttempts(db: Queryable): Promise<{ id: string; operationIds: string[] }[]> {
+  return db.query(sql`
+    select id, operation_ids as "operationIds" from oncepost.attempts
+    where check_at <= now() and finished_at is null limit 1000`);
+}
+
+/** Leases the doubts that are due for another try at settling them. */
+export function leaseDoubts(db: Database, most: number): Promise<Doubt[]> {
+  const statement = sql`
+    with leased as (
+      update oncepost.attempts a set check_at = now() + interval '20 s', checks = a.checks + 1
+      from (
+        select id from oncepost.attempts where check_at <= now() and finished_at is not null
+        order by check_at limit ${most} for update skip locked
+      ) as due
+      where a.id = due.id
+      returning a.id, a.request_id, a.checks
+    )
+    select leased.id as "attemptId", leased.checks, r.id as "requestId", r.account, r.idempotency_key as "idempotencyKey",
+      r.operation_ids as "operationIds", r.format, r.body, r.started_at as "firstAt",
+      date_part('epoch', now() - r.started_at) * 1000 as "ageMs", o.tenant, o.rule, o.step
+    from leased
+    join oncepost.attempts r on r.id = leased.request_id
+    join oncepost.operations o on o.id = r.operation_ids[1]`;
+  return db.transaction((tx) => tx.query<Doubt>(statement), { byKey: true, durable: false, atOnce: true });
+}
+
+/** The operations that still stand on this request. One that an operator has sent anew is not among them. */
+export async function operationsInDoubt(db: Queryable, doubt: Doubt): Promise<Operation[]> {
+  const rows = await db.query<OperationRow>(sql`
+    select ${OPERATION_COLUMNS} from oncepost.operations o left join oncepost.events e on e.id = o.event_id
+    where o.id = any(${doubt.operationIds}::uuid[]) and (o.request_id = ${doubt.requestId} or o.state = 'accepted')`);
+  return rows.map(toOperation);
+}
+
+/** Sets when to look at a doubt again, or leaves it to an operator, and says on its operations why it stands. */
+export async function deferDoubt(db: Queryable, doubt: Doubt, inMs: number | null, reason?: string): Promise<void> {
+  await db.query(sql`
+    with explained as (
+      update oncepost.operations set reason = ${reason}::text
+      where id = any(${doubt.operationIds}::uuid[]) and request_id = ${doubt.requestId} and state = 'unknown'
+        and reason <> ${reason}::text
+    )
+    update oncepost.attempts set check_at = now() + ${inMs}::float8 * interval '1 ms'
+    where id = ${doubt.attemptId} and check_at is not null`);
+}
+
+/** Commits a repeat of the request, unless someone else has, or one of its operations was settled as not sent. */
+export function claimRepeat(db: Database, doubt: Doubt, attempt: Attempt): Promise<boolean> {
+  return db.transaction(async (tx) => {
+    const operations = await tx.query<{ inDoubt: boolean; accepted: boolean }>(sql`
+      select state = 'unknown' and request_id = ${doubt.requestId} as "inDoubt", state = 'accepted' as accepted
+      from oncepost.operations where id = any(${doubt.operationIds}::uuid[]) order by id for update`);
+    if (!operations.every((one) => one.inDoubt || one.accepted) || !operations.some((one) => one.inDoubt)) return false;
+    const handedOver = await tx.query(sql`
+      update oncepost.attempts set check_at = null where id = ${doubt.attemptId} and check_at is not null returning id`);
+    if (handedOver.length === 0) return false;
+    await Promise.all([
+      insertAttempts(tx, [attempt]),
+      tx.query(sql`
+        update oncepost.operations set state = 'sending', attempt_ids = attempt_ids || ${attempt.id}::uuid, updated_at = now()
+        where id = any(${doubt.operationIds}::uuid[]) and state = 'unknown'`),
+    ]);
+    return true;
+  });
+}
