@@ -1,0 +1,47 @@
+import { consume } from "@oncepost/runtime/kafka/consumer";
+import { ensureTopics } from "@oncepost/runtime/kafka/topics";
+import type { Service } from "@oncepost/runtime/service/service";
+import { openStore } from "@oncepost/runtime/store/open";
+import { activePauses } from "@oncepost/runtime/store/pauses";
+import { dueLanes } from "@oncepost/runtime/store/queue";
+import { wakes } from "@oncepost/schemas/outbox";
+import { createDispatcher } from "./context.js";
+import { Lanes } from "./lanes.js";
+import { settleUnknown } from "./unknown.js";
+
+const POLL_MS = 1000;
+
+export async function start(service: Service): Promise<void> {
+  const [store] = await Promise.all([
+    openStore(service),
+    service.persist("reach Kafka", () => ensureTopics(service.config, ["outbox"])),
+  ]);
+  const dispatcher = createDispatcher(service, store, (lane, inMs) => lanes.wake(lane, inMs));
+  const lanes = new Lanes(dispatcher);
+
+  // The rows decide. This finds retries, delayed sends, and work whose message was lost.
+  service.loop("find due work", async () => {
+    const [pauses, due] = await store.db.transaction((tx) => Promise.all([activePauses(tx), dueLanes(tx)]), {
+      byKey: true,
+      atOnce: true,
+    });
+    dispatcher.pauses.refresh(pauses);
+    for (const lane of due) lanes.wake(lane);
+    return POLL_MS;
+  });
+  settleUnknown(dispatcher);
+
+  consume(service, {
+    topic: "outbox",
+    fromBeginning: false,
+    async handle(chunks) {
+      for (const { value } of chunks.flatMap(({ records }) => records)) {
+        try {
+          lanes.wake(wakes.decode(value));
+        } catch {
+          service.log.warn("An outbox message could not be read. Its work is found by polling.");
+        }
+      }
+    },
+  });
+}

@@ -1,0 +1,119 @@
+import { Semaphore } from "@oncepost/core/semaphore";
+import { laneKey, type Lane, type Reserved } from "@oncepost/runtime/store/queue";
+import type { Dispatcher, Route } from "./context.js";
+import { prepare } from "./prepare.js";
+import { sendFirst } from "./send.js";
+
+/** The most operations in one round, which loads their records together. */
+const ROUND_OPERATIONS = 400;
+const ROUNDS_PER_LANE = 4;
+/** A round whose records take longer than this stops counting against its account, which other tenants may share. */
+const SLOW_RECORDS_MS = 250;
+/** A request that has waited this long for its turn is dropped, and its operations are checked afresh. */
+const FRESH_MS = 5000;
+/** Beyond this, the poll finds the work soon enough. */
+const TIMER_MS = 2000;
+
+interface Active {
+  /** There may be due operations that no round has looked for yet. */
+  due: boolean;
+  draining: boolean;
+  rounds: Semaphore;
+}
+
+/** Works through the lanes that have due operations. Lanes of one account take turns, and others never wait for them. */
+export class Lanes {
+  readonly #dispatcher: Dispatcher;
+  readonly #active = new Map<string, Active>();
+
+  constructor(dispatcher: Dispatcher) {
+    this.#dispatcher = dispatcher;
+  }
+
+  wake(lane: Lane, inMs = 0): void {
+    if (inMs > 0) {
+      if (inMs < TIMER_MS) setTimeout(() => this.wake(lane), inMs + 2).unref();
+      return;
+    }
+    const key = laneKey(lane);
+    const active = this.#active.get(key) ?? {
+      due: true,
+      draining: false,
+      rounds: new Semaphore(() => ROUNDS_PER_LANE),
+    };
+    this.#active.set(key, active);
+    active.due = true;
+    if (!active.draining) this.#dispatcher.detach("dispatch", this.#drain(lane, active));
+  }
+
+  async #drain(lane: Lane, active: Active): Promise<void> {
+    const { service, pauses } = this.#dispatcher;
+    active.draining = true;
+    try {
+      while (active.due && !service.stopping.aborted) {
+        const route = this.#dispatcher.route(lane);
+        if (!route || pauses.holds(route)) return;
+        await this.#startRound(route, active);
+      }
+    } finally {
+      active.draining = false;
+      this.#forgetIfIdle(lane, active);
+    }
+  }
+
+  /** Waits for the lane's turn and reserves what can start soon. The round then goes on by itself. */
+  async #startRound(route: Route, active: Active): Promise<void> {
+    const { lane, limiter, effect } = route;
+    await active.rounds.take();
+    const fairShare = Math.ceil(limiter.breadth / (2 + limiter.ahead.waiting));
+    let requests = Math.min(fairShare, Math.ceil(ROUND_OPERATIONS / effect.batchSize));
+    await limiter.ahead.take(requests);
+    const keep = (count: number): void => {
+      if (count < requests) limiter.ahead.give(requests - count);
+      requests = Math.min(requests, count);
+    };
+    const end = (): void => {
+      keep(0);
+      active.rounds.give();
+      this.#forgetIfIdle(lane, active);
+    };
+
+    active.due = false;
+    const most = requests * effect.batchSize;
+    const reserved = await this.#dispatcher.reserve({ ...lane, most }).catch((error: unknown) => {
+      end();
+      throw error;
+    });
+    if (reserved.length === 0) return end();
+    // Large payloads can cut a round short, so only an empty one proves that nothing is left.
+    if (reserved.length === most || reserved.some(({ event }) => (event.payload?.length ?? 0) > 16_384))
+      active.due = true;
+    keep(Math.ceil(reserved.length / effect.batchSize));
+    this.#dispatcher.detach("dispatch", this.#round(route, reserved, keep).finally(end));
+  }
+
+  /** Ends when each of its requests has started or been dropped. */
+  async #round(route: Route, reserved: Reserved[], keep: (requests: number) => void): Promise<void> {
+    const dispatcher = this.#dispatcher;
+    const slow = setTimeout(keep, SLOW_RECORDS_MS, 0);
+    const attempts = await prepare(dispatcher, route, reserved).finally(() => clearTimeout(slow));
+    const deadline = Date.now() + FRESH_MS;
+    let waiting = attempts.length;
+    await Promise.all(
+      attempts.map(async (attempt) => {
+        const granted = await route.limiter.acquire(deadline);
+        keep(--waiting);
+        if (granted && !dispatcher.pauses.holds(route))
+          return dispatcher.detach("send", sendFirst(dispatcher, route, attempt));
+        if (granted) route.limiter.release();
+        const ids = new Set(attempt.operations.map(({ id }) => id));
+        await dispatcher.amend(reserved.filter(({ id }) => ids.has(id)).map((seen) => ({ id: seen.id, seen })));
+        this.wake(route.lane);
+      }),
+    );
+  }
+
+  #forgetIfIdle(lane: Lane, active: Active): void {
+    if (!active.draining && active.rounds.idle) this.#active.delete(laneKey(lane));
+  }
+}

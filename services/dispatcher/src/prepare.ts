@@ -1,0 +1,139 @@
+import { chunks, groupBy, obtain } from "@oncepost/core/collections";
+import { describeError } from "@oncepost/core/config/error";
+import { backoff } from "@oncepost/core/duration";
+import { addressHash } from "@oncepost/core/effects/address";
+import { idempotencyKey } from "@oncepost/core/identity";
+import { parseJson } from "@oncepost/core/json";
+import { graceMs } from "@oncepost/core/rules/decide";
+import type { Rendered } from "@oncepost/core/rules/step";
+import type { Attempt } from "@oncepost/runtime/store/attempts";
+import { earlierResults, overCap, type Amendment } from "@oncepost/runtime/store/operations";
+import type { Reserved } from "@oncepost/runtime/store/queue";
+import type { Dispatcher, Route } from "./context.js";
+import { recheck, type Recheck } from "./recheck.js";
+import { newAttempt } from "./send.js";
+
+/** Tries that a rule or template may throw on before the operation fails. */
+const FAULT_TRIES = 3;
+
+interface Ready extends Rendered {
+  operation: Reserved;
+}
+
+/** Checks reserved operations, renders those that are still right to send, and freezes them into requests. */
+export async function prepare(dispatcher: Dispatcher, route: Route, reserved: Reserved[]): Promise<Attempt[]> {
+  const { db } = dispatcher;
+  const { step } = route;
+  const waiting = reserved.filter(isWaiting);
+  const children = waiting.filter(({ hasParent }) => hasParent).map(({ id }) => id);
+  const [rechecks, results, capped] = await Promise.all([
+    recheck(dispatcher, route, waiting),
+    children.length > 0 ? earlierResults(db, children) : [],
+    step.cap &&
+      overCap(
+        db,
+        waiting.map(({ id }) => id),
+        step.cap,
+      ),
+  ]);
+  const steps = new Map<string, Record<string, unknown>>();
+  for (const { id, step, result } of results) obtain(steps, id, () => ({}))[step] = parseJson(result ?? "null");
+
+  const ready: Ready[] = [];
+  const amendments: Amendment[] = reserved.filter((one) => !isWaiting(one)).map((seen) => ({ id: seen.id, seen }));
+  const holdBack = (seen: Reserved, why: Exclude<Recheck, { kind: "send" }>): void =>
+    void amendments.push({ id: seen.id, seen, ...amendment(dispatcher, route, seen, why) });
+  await Promise.all(
+    waiting.map(async (operation, index) => {
+      const checked = rechecks[index]!;
+      if (checked.kind !== "send") return holdBack(operation, checked);
+      if (capped?.has(operation.id))
+        return holdBack(operation, { kind: "hindered", reason: "over the cap on replies to one address" });
+      try {
+        const { id } = operation;
+        const rendering = {
+          ...checked.subject,
+          operationId: id,
+          target: checked.planned.target,
+          steps: steps.get(id) ?? {},
+        };
+        ready.push({ operation, ...(await step.render(rendering)) });
+      } catch (error) {
+        holdBack(operation, { kind: "error", reason: describeError(error) });
+      }
+    }),
+  );
+
+  const attempts = intoRequests(route, ready).flatMap((request) => {
+    try {
+      return [freeze(route, request)];
+    } catch (error) {
+      for (const { operation } of request) holdBack(operation, { kind: "error", reason: describeError(error) });
+      return [];
+    }
+  });
+  if (amendments.length > 0) dispatcher.detach("record why operations wait", amend(dispatcher, route, amendments));
+  return attempts;
+}
+
+function isWaiting({ state }: Reserved): boolean {
+  return state === "pending" || state === "retrying";
+}
+
+function amendment(
+  { installation, config }: Dispatcher,
+  { rule }: Route,
+  operation: Reserved,
+  why: Exclude<Recheck, { kind: "send" }>,
+): Omit<Amendment, "id" | "seen"> {
+  switch (why.kind) {
+    case "skip":
+      return { state: "skipped", reason: `no longer true: ${why.reason}`, askOtherEvents: true };
+    case "hindered":
+      return { state: "skipped", reason: why.reason };
+    case "wait": {
+      const waitedMs = Date.now() - (operation.waitingSince ?? Date.now());
+      const leftMs = graceMs(rule) - waitedMs;
+      if (leftMs <= 0) return { state: "skipped", reason: `gave up waiting: ${why.reason}`, askOtherEvents: true };
+      return { reason: `waiting: ${why.reason}`, waiting: true, inMs: Math.min(500 + waitedMs, 30_000, leftMs) };
+    }
+    case "unavailable":
+      return { reason: why.reason, inMs: backoff(1, 2000, 2000) };
+    case "error": {
+      const failures = operation.failures + 1;
+      const inMs = backoff(failures, config.retry.firstMs, config.retry.mostMs);
+      return { state: failures >= FAULT_TRIES ? "failed" : "retrying", reason: why.reason, spendsAttempt: true, inMs };
+    }
+    case "readdressed":
+      return { address: { text: why.address, hash: addressHash(installation, why.address) }, inMs: 10 };
+    case "later":
+      return { inMs: why.dueAt - Date.now() };
+  }
+}
+
+async function amend(dispatcher: Dispatcher, route: Route, amendments: Amendment[]): Promise<void> {
+  await dispatcher.amend(amendments);
+  for (const { state } of amendments) if (state) dispatcher.metrics.operations.inc({ state });
+  const soonestMs = Math.min(...amendments.map(({ inMs }) => inMs ?? Infinity));
+  dispatcher.wake(route.lane, soonestMs);
+}
+
+/** Operations that are due together share a request where the provider takes a batch whole. */
+function intoRequests({ effect }: Route, ready: readonly Ready[]): Ready[][] {
+  const sizeFor = ({ message, operation }: Ready): number =>
+    effect.batchable?.(message) === false ? 1 : Math.min(effect.batchSize, operation.batchLimit ?? Infinity);
+  return [...groupBy(ready, sizeFor)].flatMap(([size, group]) => chunks(group, size));
+}
+
+function freeze(route: Route, request: readonly Ready[]): Attempt {
+  const operations = request.map(({ operation: { id, renders, failures }, template, templateVersion }) => ({
+    id,
+    renders,
+    failures,
+    mailer: route.step.mailer,
+    template,
+    templateVersion,
+  }));
+  const frozen = route.effect.freeze(request.map(({ message }) => message));
+  return newAttempt(route, { ...frozen, idempotencyKey: idempotencyKey(operations), operations, checks: 0 });
+}

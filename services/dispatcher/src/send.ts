@@ -1,0 +1,113 @@
+import { randomUUID } from "node:crypto";
+import { describeError } from "@oncepost/core/config/error";
+import type { Reply } from "@oncepost/core/effects/effect";
+import type { Attempt } from "@oncepost/runtime/store/attempts";
+import { suppressRecipient } from "@oncepost/runtime/store/suppressions";
+import type { Dispatcher, Route } from "./context.js";
+import { follow } from "./outcomes.js";
+
+/** A lease outlasts its call by this much, which is also how long after its claim a call may still start. */
+const LEASE_MARGIN_MS = 5000;
+
+type Request = Pick<Attempt, "format" | "body" | "idempotencyKey" | "operations" | "checks"> & { requestId?: string };
+
+export function newAttempt({ tenant, effect, account }: Route, request: Request): Attempt {
+  // The id begins with the time, so that attempts are indexed in the order that they are written.
+  const time = Date.now().toString(16).padStart(12, "0");
+  const id = `${time.slice(0, 8)}-${time.slice(8)}-7${randomUUID().slice(15)}`;
+  const leaseMs = effect.timeoutMs + LEASE_MARGIN_MS;
+  return { requestId: id, ...request, id, tenant: tenant.name, provider: effect.provider, account, leaseMs };
+}
+
+export function sendFirst(dispatcher: Dispatcher, route: Route, attempt: Attempt): Promise<void> {
+  return send(dispatcher, route, attempt, () => dispatcher.claim(attempt));
+}
+
+/** Claims, calls and records. The caller has acquired the limiter, and this releases it. */
+export async function send(
+  dispatcher: Dispatcher,
+  route: Route,
+  attempt: Attempt,
+  claim: () => Promise<boolean>,
+): Promise<void> {
+  const began = performance.now();
+  let reply: Reply | undefined;
+  try {
+    if (await claim())
+      reply =
+        performance.now() - began < LEASE_MARGIN_MS ? await call(dispatcher, route, attempt) : notSent("too late");
+  } catch (error) {
+    // The claim may have committed all the same, and we know that nothing was sent.
+    reply = notSent(describeError(error));
+  }
+  route.limiter.release(reply?.answer === undefined ? undefined : reply);
+  if (reply) await record(dispatcher, route, attempt, reply);
+  else dispatcher.wake(route.lane);
+}
+
+function notSent(cause: string): Reply {
+  return {
+    outcome: {
+      kind: "retry",
+      reason: `not sent, as its claim was not confirmed: ${cause}`,
+      limited: true,
+      afterMs: 100,
+    },
+  };
+}
+
+async function call({ metrics }: Dispatcher, { effect }: Route, attempt: Attempt): Promise<Reply> {
+  const { format, body, idempotencyKey, operations } = attempt;
+  const timeout = new AbortController();
+  const began = performance.now();
+  let timer: NodeJS.Timeout | undefined;
+  try {
+    return await new Promise<Reply>((resolve, reject) => {
+      timer = setTimeout(() => {
+        timeout.abort(new Error(`no answer within ${effect.timeoutMs / 1000} s`));
+        // The effect has a moment to say how far it got. One that ignores the signal is left behind.
+        timer = setTimeout(reject, 1000, timeout.signal.reason);
+      }, effect.timeoutMs);
+      const operationIds = operations.map(({ id }) => id);
+      effect.send({ format, body, idempotencyKey, operationIds, signal: timeout.signal }).then(resolve, reject);
+    });
+  } catch (error) {
+    return { outcome: { kind: "unknown", reason: describeError(error) } };
+  } finally {
+    clearTimeout(timer);
+    metrics.calls.observe({ provider: effect.provider }, (performance.now() - began) / 1000);
+  }
+}
+
+async function record(dispatcher: Dispatcher, route: Route, attempt: Attempt, reply: Reply): Promise<void> {
+  const { service, pauses, metrics } = dispatcher;
+  const { outcome } = reply;
+  const finish = follow(dispatcher.config, attempt, reply);
+  if (outcome.kind === "pause")
+    dispatcher.detach("record a pause", pauses.pause(route, outcome.reason, outcome.afterMs));
+  if (outcome.kind === "accepted") pauses.worked(route);
+  // The provider's answer exists nowhere else, so it waits for Postgres.
+  await service.persist("record an attempt", () => dispatcher.finish(finish));
+
+  const [setback] = finish.setbacks;
+  if (outcome.kind === "fail" && outcome.suppress && setback?.state === "failed") {
+    await suppressRecipient(dispatcher.db, setback.id, "the provider refuses this address");
+  }
+  if (setback?.state === "retrying") dispatcher.wake(route.lane, setback.retryInMs);
+  for (const { name, after } of outcome.kind === "accepted" ? route.rule.steps : []) {
+    if (after === route.step.name) dispatcher.wake({ ...route.lane, step: name });
+  }
+
+  metrics.attempts.inc({ provider: attempt.provider, outcome: outcome.kind });
+  metrics.operations.inc({ state: setback?.state ?? "accepted" }, attempt.operations.length);
+  const { tenant, rule, step } = route.lane;
+  const line = {
+    attempt: attempt.id,
+    tenant,
+    rule,
+    step,
+    operations: attempt.operations.length,
+    outcome: outcome.kind,
+  };
+  service.log[outcome.kind === "accepted" ? "info" : "warn"](line, "attempt");
+}

@@ -1,0 +1,57 @@
+import { groupBy } from "@oncepost/core/collections";
+import { describeError } from "@oncepost/core/config/error";
+import { decide, resourceKey, type Undecided } from "@oncepost/core/rules/decide";
+import type { Loop } from "@oncepost/runtime/service/loop";
+import { recordOutcome } from "@oncepost/runtime/store/decisions";
+import { leaseParked, lockLines, nextParkedIn, unpark } from "@oncepost/runtime/store/parked";
+import { announce, narrow, type Processor } from "./context.js";
+
+const POLL_MS = 1000;
+/** Events in hand at once, over all tenants. */
+const MOST_EVENTS = 5000;
+
+/** Tries parked events again when they are due. Each tenant goes at its own pace, so a hanging shop stalls only itself. */
+export function retryParked(processor: Processor): Loop {
+  const { db, service } = processor;
+  const busy = new Map<string, Promise<void>>();
+  let inHand = 0;
+  service.onStop(() => Promise.all(busy.values()));
+
+  const loop = service.loop("retry parked events", async () => {
+    const dueInMs = inHand < MOST_EVENTS ? await nextParkedIn(db, [...busy.keys()]) : null;
+    if (dueInMs === null || dueInMs > 0) return Math.min(dueInMs ?? POLL_MS, POLL_MS);
+    const leased = await leaseParked(db, [...busy.keys()]);
+    for (const [tenant, line] of groupBy(leased, ({ event }) => event.tenant)) {
+      inHand += line.length;
+      const retrying = retry(processor, line)
+        .catch((error: unknown) => service.log.warn(`Parked events stay parked: ${describeError(error)}`))
+        .finally(() => {
+          inHand -= line.length;
+          busy.delete(tenant);
+          loop.wake();
+        });
+      busy.set(tenant, retrying);
+    }
+    return leased.length > 0 ? 0 : 50;
+  });
+  return loop;
+}
+
+async function retry(processor: Processor, line: readonly Undecided[]): Promise<void> {
+  const decided = await decide(processor, line, "patient");
+  const { outcome, recorded } = await processor.db.transaction(
+    async (tx) => {
+      // A lease that ran out lets another processor get there first.
+      const moved = await lockLines(tx, line);
+      const outcome = narrow(decided, (event) => !moved.has(resourceKey(event)));
+      const staying = new Set(outcome.parked.map(({ event }) => event.id));
+      const leaving = line
+        .map(({ event }) => event)
+        .filter((event) => !moved.has(resourceKey(event)) && !staying.has(event.id));
+      const [, recorded] = await Promise.all([unpark(tx, leaving), recordOutcome(tx, processor.installation, outcome)]);
+      return { outcome, recorded };
+    },
+    { byKey: true },
+  );
+  announce(processor, outcome, recorded);
+}

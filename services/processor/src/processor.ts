@@ -1,0 +1,31 @@
+import { RecordReader } from "@oncepost/core/rules/reader";
+import { consume } from "@oncepost/runtime/kafka/consumer";
+import { ensureTopics } from "@oncepost/runtime/kafka/topics";
+import type { Service } from "@oncepost/runtime/service/service";
+import { openStore } from "@oncepost/runtime/store/open";
+import { applyBatch } from "./batch.js";
+import { processorMetrics, type Processor } from "./context.js";
+import { retryParked } from "./parked.js";
+import { startRelay } from "./relay.js";
+
+export async function start(service: Service): Promise<void> {
+  const { config, tenants } = service;
+  const [store] = await Promise.all([
+    openStore(service),
+    service.persist("reach Kafka", () => ensureTopics(config, ["events", "feedback", "outbox"])),
+  ]);
+  const processor: Processor = {
+    ...store,
+    service,
+    config,
+    tenants,
+    reader: new RecordReader(),
+    metrics: processorMetrics(service.metrics),
+    relay: startRelay(service, store.db),
+    wakeParked: () => parked.wake(),
+  };
+  const parked = retryParked(processor);
+  for (const topic of ["events", "feedback"] as const) {
+    consume(service, { topic, fromBeginning: true, handle: (chunks) => applyBatch(processor, topic, chunks) });
+  }
+}
