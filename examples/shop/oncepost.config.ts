@@ -1,0 +1,37 @@
+import { defineConfig, email, env, mailers, records, rule, skip, sources, wait } from "oncepost";
+
+interface Order {
+  id: string;
+  state: "pending" | "paid" | "canceled";
+  customerId: string;
+  email: string;
+  name: string;
+  currency: string;
+  /** In Stripe's minor units. */
+  total: number;
+  items: { name: string; quantity: number }[];
+}
+
+const resend = { apiKey: env("RESEND_API_KEY"), baseUrl: process.env.RESEND_BASE_URL || undefined };
+
+const orders = records.http<Order>({ base: env("SHOP_API_URL"), url: "/orders?ids={ids}" });
+
+const receipt = rule({
+  name: "receipt",
+  on: { stripe: ["payment_intent.succeeded", "checkout.session.completed"] },
+  record: orders.by((event) => event.data.object.metadata.order_id),
+  when: (order) =>
+    order.state === "pending" ? wait("not paid yet") : order.state === "paid" || skip(`the order is ${order.state}`),
+  key: (order) => [order.id],
+  send: email({ to: (order) => order.email, template: "receipt" }),
+});
+
+export default defineConfig({
+  sources: {
+    stripe: sources.stripe({ secret: env("STRIPE_WEBHOOK_SECRET") }),
+    resend: sources.resend({ secret: env("RESEND_WEBHOOK_SECRET") }),
+  },
+  tenants: { shop: { from: "Example Shop <orders@shop.example>" } },
+  mailers: { default: mailers.resend({ ...resend, batchSize: Number(process.env.RESEND_BATCH_SIZE || 100) }) },
+  rules: [receipt],
+});

@@ -1,0 +1,76 @@
+import { randomUUID } from "node:crypto";
+import { startResend } from "@oncepost/infra/fakes/resend";
+import { startShop } from "@oncepost/infra/fakes/shop";
+import { startSmtp } from "@oncepost/infra/fakes/smtp";
+import { signDelivery, sources } from "oncepost";
+import { System } from "./system.js";
+import { eventually, until } from "./until.js";
+
+export function stripeEvent(type: string, order: string, { created = Math.floor(Date.now() / 1000), ...object } = {}) {
+  const data = { object: { id: `pi_${order}`, metadata: { order_id: order }, ...object } };
+  return { id: `evt_${randomUUID()}`, object: "event", type, created, data };
+}
+
+export const payment = (order: string) => stripeEvent("payment_intent.succeeded", order);
+
+/** Two tenants with a shop each, a mail API and an SMTP server, around tests/configs/pipeline.config.ts. */
+export async function createPipeline(env = {}) {
+  const [shop, southShop, resend, smtp] = await Promise.all([startShop(), startShop(), startResend(), startSmtp()]);
+  const system = await System.create("tests/configs/pipeline.config.ts", {
+    NORTH_SHOP_URL: shop.url,
+    SOUTH_SHOP_URL: southShop.url,
+    RESEND_BASE_URL: resend.url,
+    SMTP_PORT: String(smtp.port),
+    ...env,
+  });
+
+  function sign(body, { tenant = "north", secret = `whsec_${tenant}`, time = undefined } = {}) {
+    return signDelivery(sources.stripe(), {
+      secret,
+      body,
+      time,
+      url: `${system.url("ingress")}/hooks/${tenant}/stripe`,
+    });
+  }
+  async function post(body, options = {}) {
+    const signed = sign(body, options);
+    const response = await fetch(signed.url, signed);
+    return { status: response.status, headers: response.headers, body: await response.json() };
+  }
+  const decisions = (event) =>
+    system.query(
+      `select d.id::int, outcome, reason, mode from oncepost.decisions d join oncepost.events e on e.id = d.event_id
+       where e.provider_id = $1 order by d.id`,
+      event.id,
+    );
+  const operations = (order: string) =>
+    system.query("select * from oncepost.operations where record_id = $1 order by key", order);
+
+  return {
+    system,
+    shop,
+    southShop,
+    resend,
+    smtp,
+    sign,
+    post,
+    decisions,
+    operations,
+    /** Posts until it is answered 200, as a provider would. */
+    deliver: (body, options = {}) => until(async () => (await post(body, options)).status === 200),
+    decided: (event) => until(async () => (await decisions(event))[0]),
+    parked: (event) =>
+      until(async () => {
+        const text =
+          "select p.* from oncepost.parked p join oncepost.events e on e.id = p.event_id where provider_id = $1";
+        return (await system.query(text, event.id))[0];
+      }),
+    reaches: (order: string, ...states: string[]) =>
+      eventually(async () => expect((await operations(order)).map(({ state }) => state)).toEqual(states)),
+    mail: (order: string) => resend.mailTo(`${order}@example.com`),
+    async stop() {
+      await system.stop();
+      await Promise.all([shop, southShop, resend, smtp].map((fake) => fake.close()));
+    },
+  };
+}
