@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { ConfigError } from "@oncepost/core/config/error";
 import { Command } from "commander";
 import { addServiceCommands } from "./commands/services.js";
+import { addTriggerCommand } from "./commands/trigger.js";
 
 const { version } = JSON.parse(readFileSync(new URL("../package.json", import.meta.url), "utf8")) as {
   version: string;
@@ -16,6 +17,7 @@ const program = new Command("oncepost")
   .showHelpAfterError("(add --help for usage)");
 
 addServiceCommands(program);
+addTriggerCommand(program);
 
 try {
   await program.parseAsync();

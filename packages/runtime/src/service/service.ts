@@ -47,7 +47,8 @@ export class Service {
           .json({ error: `The ${name} is starting.` });
     });
     // Longer than load balancers keep an idle connection, so that we never close one that they are about to use.
-    this.server = createServer({ keepAliveTimeout: 75_000 }, (request, response) => {
+    const timeouts = { keepAliveTimeout: 75_000, headersTimeout: 10_000, connectionsCheckingInterval: 1000 };
+    this.server = createServer(timeouts, (request, response) => {
       if (!this.plainRoute?.(request, response)) this.app(request, response);
     });
   }
