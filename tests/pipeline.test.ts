@@ -155,7 +155,7 @@ describe("records that lag or change", () => {
     await until(async () => (await p.parked(first)).reason === "not paid yet");
     expect(await p.decisions(second)).toEqual([]);
 
-    p.shop.put({ id: "lagging" });
+    p.shop.put({ id: "lagging", state: "paid" });
     expect((await p.decided(first)).id).toBeLessThan((await p.decided(second)).id);
     await p.reaches("lagging", "accepted");
     expect(p.mail("lagging")).toHaveLength(1);
@@ -166,14 +166,14 @@ describe("records that lag or change", () => {
     p.shop.put({ id: "changed-mind", held: true });
     await p.deliver(stripeEvent("reminder", "changed-mind"));
     await p.reaches("changed-mind", "pending");
-    p.shop.put({ id: "changed-mind", state: "canceled" });
+    p.shop.put({ id: "changed-mind", state: "canceled", held: false });
     await p.reaches("changed-mind", "skipped");
     expect(await p.operations("changed-mind")).toMatchObject([
       { reason: "no longer true: the rule's condition is false" },
     ]);
     expect(p.mail("changed-mind")).toEqual([]);
 
-    p.shop.put({ id: "changed-mind" });
+    p.shop.put({ id: "changed-mind", state: "paid" });
     await p.deliver(stripeEvent("reminder", "changed-mind"));
     await p.reaches("changed-mind", "accepted");
     expect(p.mail("changed-mind")).toHaveLength(1);
@@ -193,7 +193,7 @@ describe("records that lag or change", () => {
         by,
       );
     await until(async () => (await postpone("1 hour")).length);
-    p.shop.put({ id: "moved", slot: 2 });
+    p.shop.put({ id: "moved", slot: 2, held: false });
     await p.deliver(second);
     expect(await p.decided(second)).toMatchObject({ outcome: "duplicate" });
     await postpone("0");
@@ -206,7 +206,7 @@ describe("records that lag or change", () => {
     p.shop.put({ id: "typo", held: true });
     await p.deliver(stripeEvent("reminder", "typo"));
     await p.reaches("typo", "pending");
-    p.shop.put({ id: "typo", email: "corrected@example.com" });
+    p.shop.put({ id: "typo", email: "corrected@example.com", held: false });
     await p.reaches("typo", "accepted");
     p.shop.put({ id: "typo", email: "again@example.com" });
     const event = stripeEvent("reminder", "typo");
