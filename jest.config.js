@@ -1,5 +1,6 @@
 const sources = {
   "^oncepost$": "<rootDir>/packages/core/src/index.ts",
+  "^oncepost/testing$": "<rootDir>/packages/core/src/testing/index.ts",
   "^@oncepost/(core|runtime|cli)/(.*)$": "<rootDir>/packages/$1/src/$2.ts",
   "^@oncepost/(ingress|processor|dispatcher|console)/(.*)$": "<rootDir>/services/$1/src/$2.ts",
   "^@oncepost/schemas/(.*)$": "<rootDir>/schemas/src/$1.ts",

@@ -1,4 +1,17 @@
-import { defineConfig, email, env, mailers, records, rule, skip, sources, wait } from "oncepost";
+import {
+  defineConfig,
+  email,
+  env,
+  http,
+  mailers,
+  receivedByResend,
+  records,
+  replyToSender,
+  rule,
+  skip,
+  sources,
+  wait,
+} from "oncepost";
 
 interface Order {
   id: string;
@@ -26,6 +39,25 @@ const receipt = rule({
   send: email({ to: (order) => order.email, template: "receipt" }),
 });
 
+const ticket = rule({
+  name: "ticket",
+  on: { resend: ["email.received"] },
+  record: receivedByResend(resend).by((event) => event.data.email_id),
+  key: (mail) => [mail.id],
+  send: [
+    http({
+      name: "ticket",
+      url: env("SHOP_API_URL"),
+      idempotencyKey: { window: "24h" },
+      request: ({ id, from, subject, text, html, attachments }) => ({
+        path: ["tickets"],
+        body: { emailId: id, from, subject, text, html, attachments },
+      }),
+    }),
+    email({ to: replyToSender(), template: "acknowledgement" }),
+  ],
+});
+
 export default defineConfig({
   sources: {
     stripe: sources.stripe({ secret: env("STRIPE_WEBHOOK_SECRET") }),
@@ -33,5 +65,5 @@ export default defineConfig({
   },
   tenants: { shop: { from: "Example Shop <orders@shop.example>" } },
   mailers: { default: mailers.resend({ ...resend, batchSize: Number(process.env.RESEND_BATCH_SIZE || 100) }) },
-  rules: [receipt],
+  rules: [receipt, ticket],
 });

@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { ConfigError } from "@oncepost/core/config/error";
 import { Command } from "commander";
+import { addPreviewCommand } from "./commands/preview.js";
 import { addServiceCommands } from "./commands/services.js";
 import { addTriggerCommand } from "./commands/trigger.js";
 
@@ -18,6 +19,7 @@ const program = new Command("oncepost")
 
 addServiceCommands(program);
 addTriggerCommand(program);
+addPreviewCommand(program);
 
 try {
   await program.parseAsync();

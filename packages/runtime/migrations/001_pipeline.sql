@@ -142,6 +142,8 @@ create table oncepost.operations (
   request_id uuid,
   -- A digest of the normalised address. It outlives the address, for suppression after erasure.
   address_hash uuid,
+  -- Only where the step has a cap: a digest of the address without its +tag, since a stranger can vary that at will.
+  mailbox_hash uuid,
   created_at timestamptz not null default now(),
   admitted_at timestamptz not null default now(),
   updated_at timestamptz not null default now(),
@@ -180,6 +182,7 @@ create table oncepost.operations (
   constraint trouble_has_a_reason check (state in ('pending', 'sending', 'accepted') or reason is not null)
 ) with (autovacuum_vacuum_scale_factor = 0.05);
 create index operations_address on oncepost.operations (address_hash, created_at) where address_hash is not null;
+create index operations_mailbox on oncepost.operations (mailbox_hash, created_at) where mailbox_hash is not null;
 create index operations_provider_id on oncepost.operations (provider_id) where provider_id is not null;
 create index operations_parent on oncepost.operations (parent_id) where parent_id is not null;
 create index operations_created on oncepost.operations (created_at);

@@ -15,6 +15,7 @@ import { reserve, type Lane, type Reserved } from "@oncepost/runtime/store/queue
 import type { Counter, Histogram } from "prom-client";
 import { Limiter } from "./limiter.js";
 import { Pauses } from "./pauses.js";
+import type { SharedLimits } from "./shared-limits.js";
 
 /** A lane, with what this instance's config says of it. */
 export interface Route {
@@ -45,7 +46,12 @@ export interface Dispatcher extends Store {
   detach(what: string, work: Promise<unknown>): void;
 }
 
-export function createDispatcher(service: Service, store: Store, wake: Dispatcher["wake"]): Dispatcher {
+export function createDispatcher(
+  service: Service,
+  store: Store,
+  shared: SharedLimits | undefined,
+  wake: Dispatcher["wake"],
+): Dispatcher {
   const { config, tenants, metrics, log } = service;
   const { db } = store;
   const limiters = new Map<string, Limiter>();
@@ -62,15 +68,9 @@ export function createDispatcher(service: Service, store: Store, wake: Dispatche
     if (!tenant || !rule || !step) return undefined;
     const effect = step.effect(tenant);
     const account = effect.account();
-    return {
-      lane,
-      tenant,
-      rule,
-      step,
-      effect,
-      account,
-      limiter: obtain(limiters, account, () => new Limiter(effect, service.stopping)),
-    };
+    const limiter = obtain(limiters, account, () => new Limiter(effect, service.stopping, shared?.shareOf(account)));
+    limiter.effect = effect;
+    return { lane, tenant, rule, step, effect, account, limiter };
   }
 
   function detach(what: string, work: Promise<unknown>): void {

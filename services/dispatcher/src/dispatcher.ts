@@ -7,16 +7,18 @@ import { dueLanes } from "@oncepost/runtime/store/queue";
 import { wakes } from "@oncepost/schemas/outbox";
 import { createDispatcher } from "./context.js";
 import { Lanes } from "./lanes.js";
+import { SharedLimits } from "./shared-limits.js";
 import { settleUnknown } from "./unknown.js";
 
 const POLL_MS = 1000;
 
 export async function start(service: Service): Promise<void> {
-  const [store] = await Promise.all([
+  const [store, shared] = await Promise.all([
     openStore(service),
+    SharedLimits.open(service),
     service.persist("reach Kafka", () => ensureTopics(service.config, ["outbox"])),
   ]);
-  const dispatcher = createDispatcher(service, store, (lane, inMs) => lanes.wake(lane, inMs));
+  const dispatcher = createDispatcher(service, store, shared, (lane, inMs) => lanes.wake(lane, inMs));
   const lanes = new Lanes(dispatcher);
 
   // The rows decide. This finds retries, delayed sends, and work whose message was lost.

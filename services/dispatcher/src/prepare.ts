@@ -1,7 +1,7 @@
 import { chunks, groupBy, obtain } from "@oncepost/core/collections";
 import { describeError } from "@oncepost/core/config/error";
 import { backoff } from "@oncepost/core/duration";
-import { addressHash } from "@oncepost/core/effects/address";
+import { addressHash, mailboxOf } from "@oncepost/core/effects/address";
 import { idempotencyKey } from "@oncepost/core/identity";
 import { parseJson } from "@oncepost/core/json";
 import { graceMs } from "@oncepost/core/rules/decide";
@@ -82,7 +82,7 @@ function isWaiting({ state }: Reserved): boolean {
 
 function amendment(
   { installation, config }: Dispatcher,
-  { rule }: Route,
+  { rule, step }: Route,
   operation: Reserved,
   why: Exclude<Recheck, { kind: "send" }>,
 ): Omit<Amendment, "id" | "seen"> {
@@ -104,8 +104,10 @@ function amendment(
       const inMs = backoff(failures, config.retry.firstMs, config.retry.mostMs);
       return { state: failures >= FAULT_TRIES ? "failed" : "retrying", reason: why.reason, spendsAttempt: true, inMs };
     }
-    case "readdressed":
-      return { address: { text: why.address, hash: addressHash(installation, why.address) }, inMs: 10 };
+    case "readdressed": {
+      const mailboxHash = step.cap && addressHash(installation, mailboxOf(why.address));
+      return { address: { text: why.address, hash: addressHash(installation, why.address), mailboxHash }, inMs: 10 };
+    }
     case "later":
       return { inMs: why.dueAt - Date.now() };
   }

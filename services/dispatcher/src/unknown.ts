@@ -146,7 +146,8 @@ async function lookUp(
     limiter.release();
   };
   try {
-    const { format, operationIds, firstAt: since } = doubt;
+    const { format, firstAt: since } = doubt;
+    const operationIds = open.map(({ id }) => id);
     const signal = AbortSignal.timeout(LOOK_UP_TIMEOUT_MS);
     const found = await effect.lookUp!({ format, body: doubt.body!, operationIds, since, signal, pace });
     const acceptances = found

@@ -1,4 +1,4 @@
-import { parseAddress } from "../effects/address.js";
+import { toAddress } from "../effects/recipients.js";
 import { isObject } from "../json.js";
 import type { Source } from "../sources/source.js";
 import type { Tenant, TenantOptions } from "../tenant.js";
@@ -27,21 +27,26 @@ export function isTenantName(name: string): boolean {
 export function makeTenant(config: Config, name: string, options: TenantOptions): Tenant {
   return naming(`Tenant ${JSON.stringify(name)}`, () => {
     checkShape(name, options);
-    const from = options.from ?? config.from;
-    const tenant: Tenant = {
-      ...options,
-      name,
-      from: typeof from === "string" ? naming("from", () => parseAddress(from)) : from,
-      mailers: { ...config.mailers, ...options.mailers },
-      settings: options.settings ?? {},
-      locale: options.locale ?? config.locale,
-      timeZone: options.timeZone ?? config.timeZone,
-    };
+    const tenant = withDefaults(config, name, options);
     checkFormats(tenant);
     checkSources(config, tenant);
     checkSteps(config, tenant);
     return tenant;
   });
+}
+
+/** The tenant, with none of its secrets read. */
+export function withDefaults(config: Config, name: string, options: TenantOptions): Tenant {
+  const from = options.from ?? config.from;
+  return {
+    ...options,
+    name,
+    from: from ? naming("from", () => toAddress(from)) : undefined,
+    mailers: { ...config.mailers, ...options.mailers },
+    settings: options.settings ?? {},
+    locale: options.locale ?? config.locale,
+    timeZone: options.timeZone ?? config.timeZone,
+  };
 }
 
 /** What verifies deliveries to the tenant's own URL for this source. Undefined when it has no such URL. */

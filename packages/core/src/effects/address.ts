@@ -51,6 +51,14 @@ export function addressHash(installation: string, address: string): string {
   return digest(installation, normalizeAddress(address));
 }
 
+/** Where an address most likely delivers: `help+anything@` at `help@`. For guards, which may err on the safe side. */
+export function mailboxOf(address: string): string {
+  const [local = "", domain] = normalizeAddress(address).split("@");
+  const untagged = local.replace(/\+.*/, "");
+  const gmail = domain === "gmail.com" || domain === "googlemail.com";
+  return gmail ? `${untagged.replaceAll(".", "")}@gmail.com` : `${untagged}@${domain}`;
+}
+
 /** The address with its domain in punycode, as mail servers and most APIs want it. */
 export function asciiAddress(address: string): string {
   if (isPlain(address)) return address;

@@ -44,6 +44,7 @@ export interface Call extends Frozen {
 }
 
 export interface LookUp extends Frozen {
+  /** Those of the request's operations that are still unknown. */
   operationIds: readonly string[];
   /** When the first attempt began. */
   since: Date;

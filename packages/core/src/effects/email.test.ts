@@ -103,7 +103,7 @@ describe("loop guards", () => {
 
   test("our own mail, sent back to us, gets no answer", async () => {
     const { headers } = await run({}).mail();
-    expect(guard({ headers: { "auto-submitted": headers["Auto-Submitted"] } })).toMatch(/^loop guard/);
+    expect(guard({ headers: headers })).toMatch(/^loop guard/);
   });
 
   test("a stranger's bad address is a reason to skip, not an error", () => {

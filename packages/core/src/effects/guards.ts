@@ -1,5 +1,5 @@
-import { normalizeAddress } from "./address.js";
-import type { InboundMail } from "./inbound.js";
+import { mailboxOf, normalizeAddress } from "./address.js";
+import { headerOf, type InboundMail } from "./inbound.js";
 
 /** The signs of mail that no person wrote (RFC 3834, and what mail servers do in practice): header, value, reason. */
 const AUTOMATIC: readonly [string, RegExp, string][] = [
@@ -20,7 +20,7 @@ const ROBOT =
 /** Why this mail must get no answer, if it is automatic. */
 export function automaticMail(mail: InboundMail): string | undefined {
   const found = AUTOMATIC.find(([header, pattern]) => {
-    const value = mail.headers[header];
+    const value = headerOf(mail, header);
     return value !== undefined && pattern.test(value.replace(/\([^()]*\)/g, ""));
   });
   return found && `loop guard: ${found[2]}`;
@@ -31,11 +31,6 @@ export function loopingAddress(address: string, ours: readonly (string | undefin
   const mailbox = mailboxOf(address);
   if (ours.some((own) => own && mailboxOf(own) === mailbox)) return "loop guard: the address is one of our own";
   return ROBOT.test(mailbox) ? "loop guard: the address belongs to a robot" : undefined;
-}
-
-/** Mail to `help+anything@` arrives at `help@`. */
-function mailboxOf(address: string): string {
-  return normalizeAddress(address).replace(/\+[^@]*@/, "@");
 }
 
 const allowLists = new WeakMap<readonly string[], Set<string>>();

@@ -1,5 +1,5 @@
 import type { Rendering } from "../rules/step.js";
-import type { InboundMail } from "./inbound.js";
+import { headerOf, type InboundMail } from "./inbound.js";
 import { oneLine } from "./text.js";
 
 /** Headers that name a sender or recipient, or say how to read the body. X-SMTPAPI can carry a list of recipients. */
@@ -52,7 +52,7 @@ function threadHeaders(mail: InboundMail): Record<string, string> {
   const [parent] = (bare.startsWith("<") ? bare : `<${bare}>`).match(MESSAGE_ID) ?? [];
   if (!parent) return {};
   const [first, ...rest] = [
-    ...((mail.headers.references ?? mail.headers["in-reply-to"])?.match(MESSAGE_ID) ?? []),
+    ...((headerOf(mail, "references") ?? headerOf(mail, "in-reply-to"))?.match(MESSAGE_ID) ?? []),
     parent,
   ];
   return { "In-Reply-To": parent, References: [first, ...rest.slice(-LATEST_REFERENCES)].join(" ") };

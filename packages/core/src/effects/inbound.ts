@@ -14,3 +14,9 @@ export interface InboundMail {
   /** Their content stays with the provider, to be fetched by id. */
   attachments: { id: string; filename: string | null; contentType: string | null; size: number | null }[];
 }
+
+/** A header's value. The record may come from a loader of the user's own, so names match in any case. */
+export function headerOf({ headers = {} }: InboundMail, name: string): string | undefined {
+  const found = Object.entries(headers).filter(([spelled]) => spelled.toLowerCase() === name);
+  return found.length > 0 ? found.flatMap(([, value]) => value).join("\n") : undefined;
+}

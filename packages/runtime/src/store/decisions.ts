@@ -1,4 +1,4 @@
-import { addressHash } from "@oncepost/core/effects/address";
+import { addressHash, mailboxOf } from "@oncepost/core/effects/address";
 import { digest, operationId } from "@oncepost/core/identity";
 import type { Outcome, Ruling } from "@oncepost/core/rules/decide";
 import type { Planned } from "@oncepost/core/rules/evaluate";
@@ -101,9 +101,9 @@ async function admit(tx: Queryable, installation: string, intended: Intended[]):
   const [row] = await tx.query<{ ids: string | null }>(sql`
     with admitted as (
       insert into oncepost.operations (id, event_id, parent_id, tenant, rule, key, step, recipient, kind, record_id,
-        address, address_hash, mailer, due_at, expires_at, state)
+        address, address_hash, mailbox_hash, mailer, due_at, expires_at, state)
       select id, event_id, parent_id, tenant, rule, key, step, recipient, kind, record_id,
-        address, address_hash, mailer, greatest(due_at, now()), expires_at, 'pending'
+        address, address_hash, mailbox_hash, mailer, greatest(due_at, now()), expires_at, 'pending'
       from ${unnest(byId(intended), {
         id: uuid((o) => o.id),
         event_id: uuid((o) => o.ruling.event.id),
@@ -117,6 +117,10 @@ async function admit(tx: Queryable, installation: string, intended: Intended[]):
         record_id: text((o) => o.ruling.verdict.recordId),
         address: text((o) => o.planned.target.address),
         address_hash: uuid(({ planned: { target } }) => target.address && addressHash(installation, target.address)),
+        mailbox_hash: uuid(
+          ({ planned: { step, target } }) =>
+            step.cap && target.address && addressHash(installation, mailboxOf(target.address)),
+        ),
         mailer: text((o) => o.planned.step.mailer),
         due_at: time((o) => o.planned.dueAt),
         expires_at: time((o) => o.planned.expiresAt),
@@ -124,7 +128,7 @@ async function admit(tx: Queryable, installation: string, intended: Intended[]):
       on conflict (id) do update
       set state = 'pending', reason = null, failures = 0, admitted_at = now(), updated_at = now(),
         event_id = excluded.event_id, address = excluded.address, address_hash = excluded.address_hash,
-        due_at = excluded.due_at, expires_at = excluded.expires_at
+        mailbox_hash = excluded.mailbox_hash, due_at = excluded.due_at, expires_at = excluded.expires_at
       where operations.state = 'skipped'
       returning id
     )

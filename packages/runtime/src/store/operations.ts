@@ -16,7 +16,7 @@ export interface Amendment extends PutBack {
   reason?: string;
   spendsAttempt?: boolean;
   /** The record has another address by now. */
-  address?: { text: string; hash: string };
+  address?: { text: string; hash: string; mailboxHash: string | undefined };
   /** Its own event no longer calls for it, but one that was taken for a duplicate may. */
   askOtherEvents?: boolean;
 }
@@ -29,7 +29,8 @@ export async function amendUnsent(tx: Queryable, amendments: readonly Amendment[
       update oncepost.operations o
       set state = coalesce(given.state, o.state), reason = coalesce(left(given.reason, 2000), o.reason),
         failures = o.failures + given.spends::int, updated_at = now(),
-        address = coalesce(given.address, o.address), address_hash = coalesce(given.address_hash, o.address_hash)
+        address = coalesce(given.address, o.address), address_hash = coalesce(given.address_hash, o.address_hash),
+        mailbox_hash = coalesce(given.mailbox_hash, o.mailbox_hash)
       from ${unnest(amendments, {
         id: uuid((a) => a.id),
         renders: int((a) => a.seen.renders),
@@ -39,6 +40,7 @@ export async function amendUnsent(tx: Queryable, amendments: readonly Amendment[
         spends: bool((a) => a.spendsAttempt ?? false),
         address: text((a) => a.address?.text),
         address_hash: uuid((a) => a.address?.hash),
+        mailbox_hash: uuid((a) => a.address?.mailboxHash),
       })}
       where o.id = given.id and o.state in ('pending', 'retrying')
         and o.renders = given.renders and o.event_id is not distinct from given.event_id
@@ -157,7 +159,7 @@ export function earlierResults(
 }
 
 /**
- * The operations that have `count` others of their step ahead of them for the same address within the window. Ranking
+ * The operations that have `count` others of their step ahead of them for the same mailbox within the window. Ranking
  * by admission, not counting sends, gives the same answer to dispatchers that ask at the same moment.
  */
 export async function overCap(
@@ -169,7 +171,7 @@ export async function overCap(
     select id from oncepost.operations o
     where id = any(${ids}::uuid[]) and copy = 0 and (
       select true from oncepost.operations ahead
-      where ahead.address_hash = o.address_hash and ahead.tenant = o.tenant and ahead.rule = o.rule and ahead.step = o.step
+      where ahead.mailbox_hash = o.mailbox_hash and ahead.tenant = o.tenant and ahead.rule = o.rule and ahead.step = o.step
         and ahead.created_at > o.created_at - ${cap.windowMs} * interval '1 ms'
         and ahead.created_at <= o.created_at and (ahead.created_at, ahead.id) < (o.created_at, o.id)
         and ahead.state not in ('skipped', 'canceled')

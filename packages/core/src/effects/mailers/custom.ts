@@ -35,8 +35,10 @@ export function custom(options: CustomMailerOptions): Mailer {
     freeze: freezeMail,
     async send(call) {
       const said = await options.send(thawMail(call), { idempotencyKey: call.idempotencyKey, signal: call.signal });
-      if (said?.kind === "accepted") return { outcome: { kind: "accepted", ids: [said.id ?? null] } };
-      if (KINDS.includes(said?.kind)) return { outcome: { ...said, reason: said.reason || `${name} gave no reason` } };
+      if (said?.kind === "accepted")
+        return { outcome: { kind: "accepted", ids: [said.id ?? null] }, answer: said.kind };
+      if (KINDS.includes(said?.kind))
+        return { outcome: { ...said, reason: said.reason || `${name} gave no reason` }, answer: said.kind };
       return { outcome: { kind: "unknown", reason: `the send function of ${name} returned no outcome` } };
     },
     lookUp:

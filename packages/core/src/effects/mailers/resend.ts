@@ -75,15 +75,21 @@ export function resend(options: ResendOptions): Mailer {
 async function lookUp(api: Api, request: LookUp): Promise<Found[]> {
   const { operationIds, signal } = request;
   const mails = showRequest(request).filter((mail) => mail !== null && "to" in mail);
-  const recipients = new Set(mails.map((mail) => normalizeAddress(mail.to.address)));
+  const sought = mails.filter((mail) => operationIds.includes(mail.operationId));
+  const recipients = new Set(sought.map((mail) => normalizeAddress(mail.to.address)));
   const found: Found[] = [];
 
-  for await (const listed of listSince(api, request)) {
-    if (![listed.to].flat().some((to) => recipients.has(normalizeAddress(String(to))))) continue;
-    await request.pace();
-    const operationId = operationOf(await api.find(`/emails/${encodeURIComponent(listed.id)}`, signal));
-    if (operationId && operationIds.includes(operationId)) found.push({ operationId, providerId: listed.id });
-    if (found.length === operationIds.length) break;
+  try {
+    for await (const listed of listSince(api, request)) {
+      if (![listed.to].flat().some((to) => recipients.has(normalizeAddress(String(to))))) continue;
+      await request.pace();
+      const operationId = operationOf(await api.find(`/emails/${encodeURIComponent(listed.id)}`, signal));
+      if (operationId && operationIds.includes(operationId)) found.push({ operationId, providerId: listed.id });
+      if (found.length === operationIds.length) break;
+    }
+  } catch (error) {
+    // At a few requests a second, a whole batch takes longer than one look-up may. The next goes on with the rest.
+    if (found.length === 0) throw error;
   }
   return found;
 }
