@@ -1,7 +1,7 @@
 // What each source makes of bodies shaped as its provider sends them.
-import { sources } from "oncepost";
+import { signDelivery, sources } from "oncepost";
 import { z } from "zod";
-import { delivery, eventIn, eventsIn } from "./support/deliveries.js";
+import { delivery, eventIn, eventsIn, verdict } from "./support/deliveries.js";
 import { PUBLIC_URL } from "./support/providers.js";
 
 const FORM = { "content-type": "application/x-www-form-urlencoded" };
@@ -254,6 +254,12 @@ describe("options", () => {
     expect(() => sources.hmac(options)).toThrow(message);
   });
 
+  test("the events of a batch stay apart when the only id is the delivery's", () => {
+    const source = sources.hmac({ header: "s", idHeader: "Delivery", signed: "{id}.{body}" });
+    const events = eventsIn(source, [{ type: "a" }, { type: "a" }], { headers: { delivery: "d" } });
+    expect(events.map(({ id }) => id)).toEqual(["d", "d#1"]);
+  });
+
   test("the hmac source splits a batch at a path", () => {
     const source = sources.hmac({ header: "s", batch: "result.events", type: "kind" });
     const events = eventsIn(source, {
@@ -287,9 +293,11 @@ describe("fingerprints", () => {
     expect(under("1700000000", "5ab", "a")).not.toBe(under("1700000000", "6ab", "a"));
   });
 
-  test("Twilio's is the same for every form that shares a signature", () => {
-    const of = (form: string) => eventIn(sources.twilio({ url: PUBLIC_URL }), form).fingerprint;
-    expect(of("MessageStatus=sent&To=1")).toBe(of("T=o1&MessageStatus=sent&T=o1"));
-    expect(of("MessageStatus=sent&To=1")).not.toBe(of("MessageStatus=delivered&To=1"));
+  test("Twilio's is the same for every request that shares a signature", async () => {
+    const source = sources.twilio({ secret: "key", url: PUBLIC_URL });
+    const signed = signDelivery(source, { url: "/hooks/a/b?x=1", body: "A=1&MessageStatus=sent&To=2" });
+    const recut = { ...signed, url: "/hooks/a/b?x=1A1", body: "T=o2&MessageStatus=sent" };
+    expect(await verdict(source, recut)).toBe("verified");
+    expect(eventIn(source, recut.body, recut).fingerprint).toBe(eventIn(source, signed.body, signed).fingerprint);
   });
 });

@@ -40,8 +40,8 @@ export interface Tenants {
   get(name: string): Tenant | undefined;
   /** Like `get`, after a bounded look-up. Undefined: surely no such tenant. Throws: could not tell, or broken. */
   find(name: string): Promise<Tenant | undefined>;
-  /** Like `find`, for the tenant that has one of these accounts at a shared source. */
-  findByAccount(source: string, accounts: readonly string[]): Promise<Tenant | undefined>;
+  /** Like `find`, with one look-up for many events of a shared source: the owner of each one's accounts. */
+  findByAccount(source: string, accounts: readonly (readonly string[])[]): Promise<(Tenant | undefined)[]>;
   all(): Iterable<Tenant>;
   close(): void;
 }

@@ -39,7 +39,7 @@ export function toEnvelopes({ events, original }: Reading, arrival: Arrival, rec
     if (tenant === undefined) return deadLetter(disowned(event), NO_TENANT, arrival, receivedAt);
     return envelope(event, tenant, arrival, receivedAt);
   });
-  const [first] = envelopes;
+  const first = envelopes.find(({ unreadable }) => unreadable === null);
   // One tenant's event must not carry another's.
   if (first && original && envelopes.every(({ tenant }) => tenant === first.tenant)) first.original = original;
   return envelopes;

@@ -51,11 +51,10 @@ export class Capture {
 
   /** Finds the tenant of each business event of a shared source. */
   async #owners({ events }: Reading, source: string): Promise<(event: SourceEvent) => string | undefined> {
-    const owners = new Map<SourceEvent, string | undefined>();
-    for (const event of events) {
-      if ("cause" in event || event.feedback) continue;
-      owners.set(event, (await lookUp(this.#service.tenants.findByAccount(source, event.accounts)))?.name);
-    }
+    const business = events.filter((event): event is SourceEvent => !("cause" in event) && !event.feedback);
+    const accounts = business.map((event) => event.accounts);
+    const tenants = await lookUp(this.#service.tenants.findByAccount(source, accounts));
+    const owners = new Map(business.map((event, index) => [event, tenants[index]?.name]));
     return (event) => owners.get(event);
   }
 

@@ -2,7 +2,6 @@ import { describeError } from "@oncepost/core/config/error";
 import type { Secrets } from "@oncepost/core/config/secrets";
 import { own, secretsFor } from "@oncepost/core/config/tenant-check";
 import type { Source } from "@oncepost/core/sources/source";
-import type { Tenant } from "@oncepost/core/tenant";
 import type { Service } from "@oncepost/runtime/service/service";
 import { Refused } from "./refusal.js";
 
@@ -40,7 +39,7 @@ export async function secretsAt({ tenants }: Service, path: HookPath, source: So
 }
 
 /** A tenant that is broken, or could not be looked up, may well exist: its provider must try again. */
-export async function lookUp(finding: Promise<Tenant | undefined>): Promise<Tenant | undefined> {
+export async function lookUp<Found>(finding: Promise<Found>): Promise<Found> {
   try {
     return await finding;
   } catch (error) {

@@ -39,6 +39,8 @@ export function receive(exchange: Exchange, exchanges: Exchanges, limit: number)
       }
     });
     request.on("end", () => {
+      // Once it is refused, part of the body has been dropped.
+      if (!exchanges.isOpen(exchange)) return;
       exchange.receivedAt = Date.now();
       exchange.body = space.length === exchange.bytes ? space : space.subarray(0, exchange.bytes);
       resolve(exchange.body);

@@ -99,9 +99,9 @@ describe("tenants from a function", () => {
     Object.assign(table, { a: {}, b: { accounts: { connect: ["acct_1", "acct_2"] } } });
     const found = await Promise.all(Array.from({ length: 200 }, () => tenants.find("a")));
     expect(new Set(found.map((tenant) => tenant?.name))).toEqual(new Set(["a"]));
-    expect(await tenants.findByAccount("connect", ["acct_9", "acct_2"])).toMatchObject({ name: "b" });
-    expect(await tenants.findByAccount("connect", ["ACCT_2"])).toBeUndefined();
-    expect(list).toHaveBeenCalledTimes(4);
+    const owners = await tenants.findByAccount("connect", [["acct_9", "acct_2"], ["ACCT_2"], [], ["acct_1"]]);
+    expect(owners.map((tenant) => tenant?.name)).toEqual(["b", undefined, undefined, "b"]);
+    expect(list).toHaveBeenCalledTimes(3);
   });
 
   test("made-up names cause a bounded number of look-ups, and the rest cannot be told", async () => {
@@ -126,7 +126,7 @@ describe("tenants from a function", () => {
   test("an account that two claim is given to neither", async () => {
     const accounts = { connect: "acct_1" };
     const { tenants } = await following({ a: { accounts }, b: { accounts } });
-    await expect(tenants.findByAccount("connect", ["acct_1"])).rejects.toThrow("the same account");
+    await expect(tenants.findByAccount("connect", [["acct_1"]])).rejects.toThrow("the same account");
     expect([...tenants.all()]).toHaveLength(2);
   });
 
@@ -135,6 +135,6 @@ describe("tenants from a function", () => {
     const { tenants } = await open(async () => Object.fromEntries(entries));
     tenants.close();
     expect([...tenants.all()]).toHaveLength(10_000);
-    expect(await tenants.findByAccount("connect", ["acct_9999"])).toMatchObject({ name: "t9999" });
+    expect(await tenants.findByAccount("connect", [["acct_9999"]])).toMatchObject([{ name: "t9999" }]);
   });
 });

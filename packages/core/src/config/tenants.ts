@@ -48,20 +48,25 @@ export async function openTenants(config: Config, hooks: TenantHooks): Promise<T
 }
 
 function view(directory: Directory, feed: Feed | undefined): Tenants {
-  async function settle(known: () => Entry | undefined, question: Question): Promise<Tenant | undefined> {
-    if (!known()?.tenant) await feed?.lookUp(question);
-    const entry = known();
-    if (entry?.fault) throw entry.fault;
-    return entry?.tenant;
-  }
   return {
     get: (name) => directory.named(name)?.tenant,
-    find: async (name) => (isTenantName(name) ? settle(() => directory.named(name), { name }) : undefined),
-    findByAccount: async (source, ids) =>
-      ids.length > 0 ? settle(() => directory.owning(source, ids), { account: { source, ids } }) : undefined,
+    async find(name) {
+      if (isTenantName(name) && !directory.named(name)?.tenant) await feed?.lookUp({ name });
+      return working(directory.named(name));
+    },
+    async findByAccount(source, accounts) {
+      const ids = [...new Set(accounts.filter((some) => !directory.owning(source, some)?.tenant).flat())];
+      if (ids.length > 0) await feed?.lookUp({ account: { source, ids } });
+      return accounts.map((some) => working(directory.owning(source, some)));
+    },
     all: () => [...directory.entries()].flatMap(({ tenant }) => tenant ?? []),
     close: () => feed?.close(),
   };
+}
+
+function working(entry: Entry | undefined): Tenant | undefined {
+  if (entry?.fault) throw entry.fault;
+  return entry?.tenant;
 }
 
 /** Keeps the directory in step with the tenant function. While that fails, the tenants already known carry on. */

@@ -27,6 +27,8 @@ export interface Provider extends EventFields, Protocol {
   parse?(delivery: Delivery): Body;
   /** The payloads of the events in a body, where that is not the body itself. It throws likewise. */
   split?(body: unknown, delivery: Delivery): unknown[];
+  /** The id names the delivery, so the events of a batch are told apart by their place in it. */
+  idPerDelivery?: boolean;
   /** Where the id is not signed: what is, or a digest of it. */
   fingerprint?(payload: unknown, delivery: Delivery, type: string): string | undefined;
   /** The names of the event's account, from signed content. A provider without it needs a field to be shared. */

@@ -20,8 +20,8 @@ export function reader(provider: Provider, options: SourceOptions): Source["read
     const { value, verbatim } = (provider.parse ?? parseBody)(delivery);
     const payloads = provider.split?.(value, delivery) ?? [value];
     if (payloads.length > MAX_BATCH) throw new Error(`the batch has more than ${MAX_BATCH} events`);
-    const events = payloads.map((payload) =>
-      readEvent(payload, delivery, verbatim && payload === value ? delivery.body : undefined),
+    const events = payloads.map((payload, place) =>
+      readEvent(payload, delivery, place, verbatim && payload === value ? delivery.body : undefined),
     );
     return { events, original: options.keep || events[0]?.payload === wire ? undefined : wire };
   };
@@ -40,7 +40,7 @@ export function sha256(content: Buffer | string): string {
   return hash("sha256", content);
 }
 
-type EventReader = (payload: unknown, delivery: Delivery, verbatim?: Buffer) => SourceEvent | Unreadable;
+type EventReader = (payload: unknown, delivery: Delivery, place: number, verbatim?: Buffer) => SourceEvent | Unreadable;
 
 function eventReader(provider: Provider, options: SourceOptions): EventReader {
   const idOf = getter(provider.id);
@@ -51,14 +51,15 @@ function eventReader(provider: Provider, options: SourceOptions): EventReader {
   const accountsOf = accountReader(provider, options);
   const keep = options.keep && keeper(options.keep);
 
-  return (payload, delivery, verbatim) => {
+  return (payload, delivery, place, verbatim) => {
     const bytes = verbatim ?? Buffer.from(stringifyJson(payload));
     const givenId = idOf(payload, delivery);
     const givenType = typeOf(payload, delivery);
     const cause = faultIn(givenId, givenType, provider);
     if (cause) return { cause, payload: bytes };
 
-    const id = givenId ?? `sha256:${sha256(stringifyJson(payload))}`;
+    const suffix = provider.idPerDelivery && place > 0 ? `#${place}` : "";
+    const id = givenId ? givenId + suffix : `sha256:${sha256(stringifyJson(payload))}`;
     const type = givenType ?? UNKNOWN_TYPE;
     const time = timeOf(timeTextOf(payload, delivery));
     const reports = provider.reports?.(payload, type).slice(0, MAX_REPORTS) ?? [];

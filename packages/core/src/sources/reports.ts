@@ -35,6 +35,5 @@ export function operationTag(tags: unknown): string | undefined {
 
 /** On a shared mail account, inbound mail belongs to the tenant whose address, or `@domain`, it was sent to. */
 export function mailboxes(recipients: readonly unknown[]): string[] {
-  const all = addresses(recipients).map((address) => address.toLowerCase());
-  return [...all, ...all.map((address) => address.slice(address.lastIndexOf("@")))];
+  return addresses(recipients).flatMap((address) => [address, address.slice(address.lastIndexOf("@"))]);
 }

@@ -58,6 +58,7 @@ function described(name: string, scheme: Scheme, options: Described, isSigned?: 
     handshake,
     acknowledgement,
     split: (body) => (batch ? listIn(body, batch) : [body].flat()),
+    idPerDelivery: leaves(id).some((one) => headerName(one)),
     fingerprint: idIsSigned ? undefined : (payload, _, kind) => sha256(stringifyJson([kind, payload])),
     headers: (draft) => ({ ...headerFor(id, draft.id), ...headerFor(type, draft.type) }),
     sample(event) {

@@ -5,6 +5,8 @@ import type { TimedOptions } from "../provider.js";
 import { hmacScheme } from "../schemes/hmac.js";
 import type { Answer, Delivery, Source } from "../source.js";
 
+const SSL_CHECK = /^(token=\w*&)?ssl_check=1(&token=\w*)?$/;
+
 /** Slack's Events API, slash commands and interactions. A type is the event and its subtype, or the command. */
 export function slack<Payload = unknown>(options: TimedOptions<Payload> = {}): Source<Payload> {
   return defineSource(
@@ -25,7 +27,7 @@ export function slack<Payload = unknown>(options: TimedOptions<Payload> = {}): S
       credential: "token",
       // Slack shows a command's answer to the person who typed it.
       acknowledgement: {},
-      greet: (delivery) => (/(^|&)ssl_check=1(&|$)/.test(delivery.body.toString("latin1", 0, 200)) ? {} : undefined),
+      greet: ({ body }) => (body.length < 200 && SSL_CHECK.test(body.toString()) ? {} : undefined),
       handshake,
       sample({ id, type, time }) {
         const [kind, subtype] = type.split(".");

@@ -34,8 +34,8 @@ export function twilio<Payload = unknown>(options: TwilioOptions<Payload>): Sour
       time: "Timestamp",
       resource: ["MessageSid", "CallSid", "ConversationSid"],
       version: "ApiVersion",
-      // Twilio joins names and values with nothing between, so many forms share one signature.
-      fingerprint: (_, delivery) => sha256(signedContent(delivery)),
+      // Twilio joins the URL, names and values with nothing between, so many requests share one signature.
+      fingerprint: (_, delivery) => header(delivery, SIGNATURE),
       accounts: (payload) => [at(payload, "AccountSid")],
       // An incoming message or call wants instructions, and these say to do nothing.
       acknowledgement: { headers: { "content-type": "text/xml" }, body: "<Response/>" },
@@ -115,11 +115,6 @@ function parse(delivery: Delivery): Body {
     return [name, distinct.length > 1 ? distinct : distinct[0]];
   });
   return { value: Object.fromEntries(fields), verbatim: false };
-}
-
-function signedContent(delivery: Delivery): string {
-  const query = new URLSearchParams(queryOf(delivery.url));
-  return query.has("bodySHA256") ? `${query}` : `${query} ${signedFields(formFields(delivery.body.toString()))}`;
 }
 
 function hashIn(url: string): string | null {
