@@ -1,7 +1,7 @@
 import { describeError } from "@oncepost/core/config/error";
 import type { Secrets } from "@oncepost/core/config/secrets";
 import { own, secretsFor } from "@oncepost/core/config/tenant-check";
-import type { Source } from "@oncepost/core/sources/source";
+import type { Reading, Source, SourceEvent } from "@oncepost/core/sources/source";
 import type { Service } from "@oncepost/runtime/service/service";
 import { Refused } from "./refusal.js";
 
@@ -38,8 +38,21 @@ export async function secretsAt({ tenants }: Service, path: HookPath, source: So
   throw new Refused("unknown-source", detail);
 }
 
+/** Finds the tenant of each business event that came to a shared source. */
+export async function ownersIn(
+  { tenants }: Service,
+  path: HookPath,
+  { events }: Reading,
+): Promise<(event: SourceEvent) => string | undefined> {
+  const business = events.filter((event): event is SourceEvent => !("cause" in event) && !event.feedback);
+  const accounts = business.map((event) => event.accounts);
+  const found = await lookUp(tenants.findByAccount(path.source, accounts));
+  const owners = new Map(business.map((event, index) => [event, found[index]?.name]));
+  return (event) => owners.get(event);
+}
+
 /** A tenant that is broken, or could not be looked up, may well exist: its provider must try again. */
-export async function lookUp<Found>(finding: Promise<Found>): Promise<Found> {
+async function lookUp<Found>(finding: Promise<Found>): Promise<Found> {
   try {
     return await finding;
   } catch (error) {

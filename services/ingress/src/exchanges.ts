@@ -111,7 +111,7 @@ export class Exchanges {
   #send({ response }: Exchange, status: number, { headers, body = "" }: Answer): void {
     // A busy connection would otherwise never turn idle, and would hold up shutdown.
     if (this.#service.stopping.aborted) response.shouldKeepAlive = false;
-    response.writeHead(status, { ...headers, "content-length": Buffer.byteLength(body) }).end(body);
+    response.writeHead(status, { "content-length": Buffer.byteLength(body), ...headers }).end(body);
   }
 
   #tick(): void {

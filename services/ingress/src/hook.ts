@@ -1,11 +1,13 @@
 import { describeError } from "@oncepost/core/config/error";
 import { liveSecrets, type Secrets } from "@oncepost/core/config/secrets";
 import { authenticate } from "@oncepost/core/sources/authenticate";
+import { header } from "@oncepost/core/sources/fields";
 import type { Answer, Delivery, Source } from "@oncepost/core/sources/source";
+import type { Arrival } from "@oncepost/runtime/envelopes";
 import type { PlainRoute, Service } from "@oncepost/runtime/service/service";
 import type { Envelope } from "@oncepost/schemas/event";
 import type { Capture } from "./capture.js";
-import { hookPath, secretsAt, sourceAt, type HookPath } from "./endpoint.js";
+import { hookPath, ownersIn, secretsAt, sourceAt, type HookPath } from "./endpoint.js";
 import { jsonAnswer, type Exchange, type Exchanges } from "./exchanges.js";
 import { inflate, receive } from "./receive.js";
 import { Refused } from "./refusal.js";
@@ -36,9 +38,16 @@ export function hookRoute(service: Service, exchanges: Exchanges, capture: Captu
     const handshake = source.handshake && (await source.handshake(delivery));
     if (handshake) return handshake;
 
-    const trace = TRACEPARENT.exec(String(headers.traceparent))?.[0];
-    const arrival = { ...path, deliveryId: exchange.id, origin: "webhook" as const, secret, trace };
-    const stored = await capture.store(source.read(delivery, body), arrival, received);
+    const reading = source.read(delivery, body);
+    const arrival: Arrival = {
+      tenant: path.tenant ?? (await ownersIn(service, path, reading)),
+      source: path.source,
+      deliveryId: exchange.id,
+      origin: "webhook",
+      secret,
+      trace: TRACEPARENT.exec(header(received, "traceparent") ?? "")?.[0],
+    };
+    const stored = await capture.store(reading, arrival, received);
     logStored(service, exchange, secret, stored);
     return acknowledge(source, exchange, stored);
   }

@@ -6,6 +6,8 @@ import type { Delivery } from "./source.js";
 
 export const FORM = "application/x-www-form-urlencoded";
 const MAX_FIELDS = 10_000;
+const UTF8 = new TextDecoder();
+const BYTE_ORDER_MARK_START = 0xef;
 
 export interface Body {
   value: unknown;
@@ -20,12 +22,13 @@ export function contentType(delivery: Pick<Delivery, "headers">): string {
 
 /** Reads JSON, a form, or JSON in a form's `payload` field. Throws with a cause that quotes nothing of the body. */
 export function parseBody(delivery: Delivery): Body {
-  const text = bodyText(delivery);
+  const plain = isPlainUtf8(delivery.body);
+  const text = bodyText(delivery, plain);
   if (isForm(delivery, text)) {
     const fields = formFields(text);
     return { value: typeof fields.payload === "string" ? json(fields.payload) : fields, verbatim: false };
   }
-  return { value: json(text), verbatim: isPlainUtf8(delivery.body) && delivery.body[0] !== 0xef };
+  return { value: json(text), verbatim: plain && delivery.body[0] !== BYTE_ORDER_MARK_START };
 }
 
 /** For what must be read before the signature can be checked. Undefined when the body is unreadable. */
@@ -37,9 +40,9 @@ export function peek(delivery: Delivery): unknown {
   }
 }
 
-export function bodyText(delivery: Delivery): string {
+export function bodyText(delivery: Delivery, plain = isPlainUtf8(delivery.body)): string {
   // No provider signs its content type, so a charset must not change the meaning of bytes that are UTF-8.
-  if (isPlainUtf8(delivery.body)) return UTF8.decode(delivery.body);
+  if (plain) return UTF8.decode(delivery.body);
   const charset = /charset\s*=\s*"?([\w-]{1,40})/.exec(contentType(delivery))?.[1] ?? "utf-8";
   try {
     return new TextDecoder(charset, { fatal: true }).decode(delivery.body);
@@ -77,8 +80,6 @@ export function json(text: string): unknown {
     throw new Error(`the body is not valid JSON${where}`);
   }
 }
-
-const UTF8 = new TextDecoder();
 
 /** UTF-16 can pass for UTF-8, but for its zero bytes. */
 function isPlainUtf8(bytes: Buffer): boolean {
