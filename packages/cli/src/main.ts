@@ -2,8 +2,10 @@ import { readFileSync } from "node:fs";
 import { ConfigError } from "@oncepost/core/config/error";
 import { Command } from "commander";
 import { addPreviewCommand } from "./commands/preview.js";
+import { addProjectCommands } from "./commands/project.js";
 import { addServiceCommands } from "./commands/services.js";
 import { addTriggerCommand } from "./commands/trigger.js";
+import { enterProject } from "./project.js";
 
 const { version } = JSON.parse(readFileSync(new URL("../package.json", import.meta.url), "utf8")) as {
   version: string;
@@ -15,8 +17,10 @@ const program = new Command("oncepost")
   .version(version)
   .option("-c, --config <file>", "the config file (default: ONCEPOST_CONFIG, or oncepost.config.ts)")
   .on("option:config", (file: string) => (process.env.ONCEPOST_CONFIG = file))
+  .hook("preAction", (_program, command) => enterProject(command))
   .showHelpAfterError("(add --help for usage)");
 
+addProjectCommands(program);
 addServiceCommands(program);
 addTriggerCommand(program);
 addPreviewCommand(program);

@@ -15,10 +15,8 @@ spec:
 {{- end }}
 
 {{- $mechanisms := dict "" "none" "plain" "plaintext" "scram-sha-256" "scram_sha256" "scram-sha-512" "scram_sha512" }}
-{{- $consumers := dict
-  "processor" (dict "events" "processor.events" "feedback" "processor.feedback")
-  "dispatcher" (dict "outbox" "dispatcher") }}
-{{- range $name, $groups := $consumers }}
+{{- $consumers := dict "processor" (list "events" "feedback") "dispatcher" (list "outbox") }}
+{{- range $name, $topics := $consumers }}
 {{- $this := dict "root" $ "name" $name }}
 {{- $service := get $.Values.services $name }}
 ---
@@ -32,14 +30,14 @@ spec:
   minReplicaCount: {{ max 1 $service.replicas }}
   maxReplicaCount: {{ $service.maxReplicas }}
   triggers:
-    {{- range $topic, $group := $groups }}
+    {{- range $topic := $topics }}
     - type: kafka
       metadata:
         bootstrapServers: {{ quote $kafka.brokers }}
-        consumerGroup: {{ printf "%s.%s" $kafka.topicPrefix $group | quote }}
+        consumerGroup: {{ printf "%s.%s.%s" $kafka.topicPrefix $name $topic | quote }}
         topic: {{ printf "%s.%s" $kafka.topicPrefix $topic | quote }}
         lagThreshold: {{ int $.Values.autoscaling.lagPerReplica | quote }}
-        offsetResetPolicy: earliest
+        offsetResetPolicy: {{ ternary "earliest" "latest" (eq $name "processor") }}
         tls: {{ ternary "enable" "disable" $kafka.tls }}
         sasl: {{ get $mechanisms $kafka.saslMechanism | required "kafka.saslMechanism must be plain, scram-sha-256 or scram-sha-512." }}
       {{- with $authentication }}

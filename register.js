@@ -1,0 +1,2 @@
+// `node --import oncepost/register` lets Node.js run TypeScript, such as the tests of rules.
+import "jiti/register";
