@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { ConfigError } from "@oncepost/core/config/error";
+import { localSignIn } from "@oncepost/infra/stack/sign-in";
 import { defaultDataDir, startStack, type Stack } from "@oncepost/infra/stack/stack";
 import { spawnTethered } from "@oncepost/infra/stack/tether";
 import { portOf } from "@oncepost/runtime/service/settings";
@@ -18,7 +19,8 @@ async function run(stack: Stack): Promise<number> {
   const standIns = await startStandIns();
   const { story } = standIns;
   const quiet = story && { ONCEPOST_LOG_LEVEL: process.env.ONCEPOST_LOG_LEVEL ?? "error" };
-  const env = { ...stack.env, ...standIns.env, ...quiet, ONCEPOST_CONFIG: CONFIG };
+  const signIn = localSignIn(defaultDataDir());
+  const env = { ...stack.env, ...signIn.env, ...standIns.env, ...quiet, ONCEPOST_CONFIG: CONFIG };
   const oncepost = spawnTethered({ file: process.execPath, args: [CLI, "start"], env }, "inherit");
   const exited = once(oncepost, "exit");
   const ingress = `http://127.0.0.1:${portOf("ingress")}`;
@@ -27,6 +29,7 @@ async function run(stack: Stack): Promise<number> {
     while (!(await isReady(ingress))) await sleep(25);
     if (story) await playStory({ ...story, ingress, databaseUrl: stack.env.DATABASE_URL! });
     else console.log(`Ready. Webhooks go to ${ingress}/hooks/shop/stripe and ${ingress}/hooks/shop/resend.`);
+    console.log(`  Its console, signed in    ${signIn.link}`);
     return exited;
   }
 

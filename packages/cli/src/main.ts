@@ -3,6 +3,7 @@ import { ConfigError } from "@oncepost/core/config/error";
 import { Command } from "commander";
 import { addPreviewCommand } from "./commands/preview.js";
 import { addProjectCommands } from "./commands/project.js";
+import { addJobCommands } from "./commands/jobs.js";
 import { addServiceCommands } from "./commands/services.js";
 import { addTriggerCommand } from "./commands/trigger.js";
 import { enterProject } from "./project.js";
@@ -23,6 +24,7 @@ const program = new Command("oncepost")
 addProjectCommands(program);
 addServiceCommands(program);
 addTriggerCommand(program);
+addJobCommands(program);
 addPreviewCommand(program);
 
 try {

@@ -1,6 +1,14 @@
 import type { Service } from "@oncepost/runtime/service/service";
 import { openStore } from "@oncepost/runtime/store/open";
+import { apiRouter } from "./frame.js";
+import { accessHandlers } from "./handlers/access.js";
+import { jobHandlers } from "./handlers/jobs.js";
 
 export async function start(service: Service): Promise<void> {
-  await openStore(service);
+  const store = await openStore(service);
+  const handlers = {
+    ...jobHandlers,
+    ...accessHandlers,
+  };
+  service.app.use(apiRouter(service, store, handlers));
 }

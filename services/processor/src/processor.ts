@@ -5,6 +5,7 @@ import type { Service } from "@oncepost/runtime/service/service";
 import { openStore } from "@oncepost/runtime/store/open";
 import { applyBatch } from "./batch.js";
 import { processorMetrics, type Processor } from "./context.js";
+import { runJobs } from "./jobs/runner.js";
 import { retryParked } from "./parked.js";
 import { startRelay } from "./relay.js";
 
@@ -28,4 +29,5 @@ export async function start(service: Service): Promise<void> {
   for (const topic of ["events", "feedback"] as const) {
     consume(service, { topic, fromBeginning: true, handle: (chunks) => applyBatch(processor, topic, chunks) });
   }
+  await runJobs(processor);
 }

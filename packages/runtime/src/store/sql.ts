@@ -37,3 +37,10 @@ function bindable(value: unknown): unknown {
   if (typeof value === "string") return storable(value);
   return Array.isArray(value) ? value.map(bindable) : value;
 }
+
+/** A value as jsonb, which refuses NUL and lone surrogates. */
+export function jsonb(value: unknown): Sql {
+  const clean = (_key: string, one: unknown): unknown =>
+    typeof one === "string" ? one.replace(/[\0\p{Surrogate}]/gu, "\uFFFD") : one;
+  return sql`${JSON.stringify(value, clean)}::jsonb`;
+}

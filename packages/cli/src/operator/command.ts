@@ -1,0 +1,49 @@
+import { milliseconds, type Duration } from "@oncepost/core/duration";
+import { InvalidArgumentError, Option, type Command } from "commander";
+import type { Session } from "./session.js";
+
+/** The options that every operator's command has, and those that `changing` adds. */
+export interface CommonOptions {
+  tenant?: string;
+  json?: boolean;
+  reason?: string;
+  yes?: boolean;
+  preview?: boolean;
+}
+
+/** Adds a command that calls the operator API. */
+export function operatorCommand(parent: Command, usage: string, description: string, examples: string[]): Command {
+  return parent
+    .command(usage)
+    .description(description)
+    .option("-t, --tenant <name>", "only this tenant")
+    .option("--json", "print the API's answer, for scripts")
+    .addHelpText("after", `\nExamples:\n${examples.map((example) => `  oncepost ${example}`).join("\n")}`);
+}
+
+/** Adds the options of a command that previews, then asks. */
+export function changing(command: Command): Command {
+  return command
+    .option("-r, --reason <text>", "why, for the audit trail")
+    .option("-y, --yes", "go ahead after the preview without asking")
+    .addOption(new Option("--preview", "only show what would happen").conflicts("yes"));
+}
+
+/** Makes a command's action, which gets a session, the options, and the arguments. */
+export function withSession<Options, Args extends unknown[] = []>(
+  action: (session: Session, options: Options & CommonOptions, ...args: Args) => Promise<void>,
+): (this: Command) => Promise<void> {
+  return async function () {
+    const { runSession } = await import("./session.js");
+    const options = this.opts<Options & CommonOptions & object>();
+    await runSession(options, (session) => action(session, options, ...(this.processedArgs as Args)));
+  };
+}
+
+/** Reads an option such as `--since`: a length of time ago, a UTC day, or a time with its zone. */
+export function moment(text: string): string {
+  if (/^[\d.]+[smhd]$/.test(text)) return new Date(Date.now() - milliseconds(text as Duration)).toISOString();
+  const day = /^(\d{4}-\d\d-\d\d)(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:\d\d))?$/.exec(text)?.[1];
+  if (day && new Date(day).toJSON()?.startsWith(day) && Date.parse(text)) return new Date(text).toISOString();
+  throw new InvalidArgumentError('Write it like "7d", "2027-01-31" (UTC) or "2027-01-31T09:00+01:00".');
+}
