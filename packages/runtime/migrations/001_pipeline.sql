@@ -24,6 +24,19 @@ create table oncepost.offsets (
   primary key (topic, partition)
 );
 
+-- Something happened to Kafka or Postgres that breaks a promise unless an operator acts.
+create table oncepost.incidents (
+  id uuid primary key default gen_random_uuid(),
+  -- While a `restored` incident is open, nothing is sent.
+  kind text not null check (kind in ('restored', 'expired', 'recreated')),
+  detail text not null,
+  -- For `restored`: where each partition ended when it was detected, as [{topic, partition, offset}].
+  ends jsonb not null default '[]',
+  detected_at timestamptz not null default now(),
+  resolved_at timestamptz
+);
+create unique index incidents_one_restore on oncepost.incidents (kind) where kind = 'restored' and resolved_at is null;
+
 -- The first layer of deduplication: the id is a digest of tenant, source and the provider's event id.
 create table oncepost.events (
   id uuid primary key,

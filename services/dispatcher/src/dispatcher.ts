@@ -1,5 +1,6 @@
 import { consume } from "@oncepost/runtime/kafka/consumer";
 import { ensureTopics } from "@oncepost/runtime/kafka/topics";
+import { watchForRestore } from "@oncepost/runtime/restore";
 import type { Service } from "@oncepost/runtime/service/service";
 import { openStore } from "@oncepost/runtime/store/open";
 import { activePauses } from "@oncepost/runtime/store/pauses";
@@ -16,13 +17,16 @@ export async function start(service: Service): Promise<void> {
   const [store, shared] = await Promise.all([
     openStore(service),
     SharedLimits.open(service),
-    service.persist("reach Kafka", () => ensureTopics(service.config, ["outbox"])),
+    service.persist("reach Kafka", () => ensureTopics(service.config, ["events", "feedback", "outbox"])),
   ]);
   const dispatcher = createDispatcher(service, store, shared, (lane, inMs) => lanes.wake(lane, inMs));
   const lanes = new Lanes(dispatcher);
 
   // The rows decide. This finds retries, delayed sends, and work whose message was lost.
+  const isHalted = watchForRestore(store.db, service.log);
   service.loop("find due work", async () => {
+    // Pauses that are not refreshed hold everything.
+    if (await isHalted()) return POLL_MS;
     const [pauses, due] = await store.db.transaction((tx) => Promise.all([activePauses(tx), dueLanes(tx)]), {
       byKey: true,
       atOnce: true,

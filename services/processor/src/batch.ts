@@ -1,25 +1,21 @@
 import { decide, fresh, resourceKey, rulesListeningTo } from "@oncepost/core/rules/decide";
 import type { StoredEvent } from "@oncepost/core/rules/event";
-import { endOf, type Chunk } from "@oncepost/runtime/kafka/consumer";
-import { prefixed } from "@oncepost/runtime/kafka/topics";
+import type { Chunk } from "@oncepost/runtime/kafka/consumer";
 import { insertDeadLetters } from "@oncepost/runtime/store/dead-letters";
 import { recordOutcome } from "@oncepost/runtime/store/decisions";
 import { insertDuplicates, insertEvents, surveyEvents, type Survey } from "@oncepost/runtime/store/events";
-import { advanceOffsets, readOffsets, type Advance } from "@oncepost/runtime/store/offsets";
+import { advanceOffsets, readOffsets } from "@oncepost/runtime/store/offsets";
 import type { Envelope } from "@oncepost/schemas/event";
 import { announce, narrow, type Processor } from "./context.js";
-import { readChunks, type Position } from "./read.js";
+import type { Positions } from "./positions.js";
+import { readChunks } from "./read.js";
 
 type Arrival = Envelope & StoredEvent & { payload: Buffer };
 
 /** Applies one batch in one transaction, with a fixed number of statements. Gives each partition's next offset. */
-export async function applyBatch(
-  processor: Processor,
-  kind: "events" | "feedback",
-  chunks: Chunk[],
-): Promise<Map<number, number>> {
+export async function applyBatch(processor: Processor, log: Positions, chunks: Chunk[]): Promise<Map<number, number>> {
   const { db, config, installation, metrics } = processor;
-  const topic = prefixed(kind);
+  const { topic, kind } = log;
   const read = readChunks(topic, chunks);
 
   const [stored, surveys] = await db.transaction(
@@ -33,7 +29,8 @@ export async function applyBatch(
       ]),
     { byKey: true, atOnce: true },
   );
-  const { advances, positions, isNew } = align(chunks, stored);
+  const unseen = read.events.filter((_, index) => !surveys[index]!.known);
+  const { advances, positions, isNew } = await log.align(chunks, stored, unseen);
   if (advances.length === 0) return positions;
 
   const unreadable = read.unreadable.filter(isNew).map(({ letter }) => letter);
@@ -63,36 +60,13 @@ export async function applyBatch(
     { byKey: true },
   );
 
+  log.applied(advances);
   announce(processor, outcome, recorded);
   metrics.events.inc({ topic: kind, result: "new" }, inserted.size);
   metrics.events.inc({ topic: kind, result: "duplicate" }, arrivals.length + repeats.length - inserted.size);
   metrics.deadLetters.inc(unreadable.length);
   if (arrivals[0]) metrics.delay.observe({ topic: kind }, (Date.now() - arrivals[0].receivedAt) / 1000);
   return positions;
-}
-
-interface Alignment {
-  advances: Advance[];
-  positions: Map<number, number>;
-  isNew(record: Position): boolean;
-}
-
-/** The stored offsets rule: records before them were applied already, and a chunk that starts beyond them must wait. */
-function align(chunks: readonly Chunk[], stored: ReadonlyMap<number, number>): Alignment {
-  const advances = new Map<number, Advance>();
-  const positions = new Map<number, number>();
-  for (const chunk of chunks) {
-    const { partition } = chunk;
-    const from = stored.get(partition) ?? 0;
-    const applies = chunk.from <= from && from < endOf(chunk);
-    if (applies) advances.set(partition, { partition, from, to: endOf(chunk) });
-    positions.set(partition, applies ? endOf(chunk) : from);
-  }
-  return {
-    advances: [...advances.values()],
-    positions,
-    isNew: ({ partition, offset }) => offset >= (advances.get(partition)?.from ?? Infinity),
-  };
 }
 
 /** Sets apart the events that are known to be repeats, and marks the late ones among the rest. */

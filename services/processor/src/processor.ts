@@ -7,6 +7,7 @@ import { applyBatch } from "./batch.js";
 import { processorMetrics, type Processor } from "./context.js";
 import { runJobs } from "./jobs/runner.js";
 import { retryParked } from "./parked.js";
+import { Positions, rewindAfterRestore } from "./positions.js";
 import { startRelay } from "./relay.js";
 
 export async function start(service: Service): Promise<void> {
@@ -27,7 +28,13 @@ export async function start(service: Service): Promise<void> {
   };
   const parked = retryParked(processor);
   for (const topic of ["events", "feedback"] as const) {
-    consume(service, { topic, fromBeginning: true, handle: (chunks) => applyBatch(processor, topic, chunks) });
+    const log = await service.persist("read the offsets", () => Positions.open(store.db, service.log, topic));
+    const consumer = consume(service, {
+      topic,
+      fromBeginning: true,
+      handle: (chunks) => applyBatch(processor, log, chunks),
+    });
+    service.loop(`watch ${topic} for a restore`, rewindAfterRestore(store.db, log.topic, consumer.seek.bind(consumer)));
   }
   await runJobs(processor);
 }

@@ -1,5 +1,5 @@
 import type { ServiceName } from "@oncepost/runtime/service/settings";
-import type { Command } from "commander";
+import { Argument, type Command } from "commander";
 import { stopSignal } from "../stop-signal.js";
 
 const SERVICES: Record<ServiceName, string> = {
@@ -47,5 +47,16 @@ export function addServiceCommands(program: Command): void {
       const db = new Database();
       const applied = await migrate(db).finally(() => db.close());
       console.log(applied.length > 0 ? `Applied ${applied.join(", ")}.` : "The database is up to date.");
+    });
+
+  program
+    .command("partitions")
+    .description("add partitions to a topic while traffic flows, keeping each resource's order")
+    .addArgument(new Argument("<topic>").choices(["events", "feedback", "outbox"]))
+    .argument("<count>", "a multiple of the present count", Number)
+    .addHelpText("after", "\nExample:\n  oncepost partitions events 24")
+    .action(async (topic: "events" | "feedback" | "outbox", count: number) => {
+      const { addPartitions } = await import("@oncepost/runtime/kafka/partitions");
+      console.log(`The ${topic} topic had ${await addPartitions(topic, count)} partitions, and has ${count}.`);
     });
 }

@@ -29,7 +29,7 @@ export function endOf(chunk: Chunk): number {
 }
 
 /** Reads a topic in batches that span partitions and grow under load. Fetching runs ahead by at most one batch. */
-export function consume(service: Service, { topic, fromBeginning, handle }: ConsumerOptions): void {
+export function consume(service: Service, { topic, fromBeginning, handle }: ConsumerOptions): Pick<Member, "seek"> {
   let fetched: Chunk[] = [];
   let batch: Chunk[] = [];
   let handlingSince: number | undefined;
@@ -79,6 +79,7 @@ export function consume(service: Service, { topic, fromBeginning, handle }: Cons
   });
 
   service.health.aliveWhen(`handling ${topic}`, () => Date.now() - (handlingSince ?? Date.now()) < STUCK_MS);
+  return member;
 }
 
 function isFull(chunks: readonly Chunk[]): boolean {

@@ -92,7 +92,7 @@ export class Member {
       rebalanceTimeout: this.#sessionTimeout,
       heartbeatInterval: this.#sessionTimeout / 6,
       maxWaitTimeInMs: this.#sessionTimeout / 6,
-      metadataMaxAge: 30_000,
+      metadataMaxAge: 5000,
       maxBytesPerPartition: 1024 * 1024,
       maxBytes: 8 * 1024 * 1024,
       allowAutoTopicCreation: false,

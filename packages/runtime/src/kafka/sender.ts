@@ -1,6 +1,10 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { crc32 } from "node:zlib";
 import type { Producer } from "kafkajs";
 import { kafkaClient, NO_RETRIES } from "./client.js";
+
+/** How long a sender may go on with an old count of partitions. */
+const METADATA_MS = 1000;
 
 export interface Message {
   key: string;
@@ -16,6 +20,8 @@ export class Sender {
   readonly #topic: string;
   readonly #touched = new Set<number>();
   #producer: Producer | undefined;
+  #partitions: number | undefined;
+  #repartitioned = false;
 
   constructor(topic: string) {
     this.#topic = topic;
@@ -33,7 +39,11 @@ export class Sender {
     } catch (error) {
       // A new producer has no stale leaders or half-dead connections.
       void this.close();
-      throw error;
+      if (!this.#repartitioned) throw error;
+      // By then no sender uses the old count, so a key's records never go back to its old partition.
+      this.#repartitioned = false;
+      await sleep(METADATA_MS + 200);
+      await this.send(messages);
     }
   }
 
@@ -48,10 +58,13 @@ export class Sender {
       idempotent: false,
       allowAutoTopicCreation: false,
       retry: NO_RETRIES,
-      metadataMaxAge: 30_000,
+      metadataMaxAge: METADATA_MS,
       createPartitioner:
         () =>
         ({ message, partitionMetadata }) => {
+          this.#repartitioned = partitionMetadata.length !== (this.#partitions ?? partitionMetadata.length);
+          this.#partitions = partitionMetadata.length;
+          if (this.#repartitioned) throw new Error("The topic has new partitions");
           const partition = crc32(message.key!) % partitionMetadata.length;
           this.#touched.add(partition);
           return partition;

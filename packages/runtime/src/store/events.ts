@@ -22,7 +22,9 @@ export function surveyEvents(db: Queryable, events: readonly Envelope[]): Promis
   // Scalar subqueries, because the planner may answer EXISTS by hashing the whole table.
   return db.query(sql`
     select
-      (select true from oncepost.events e where e.id = given.id) is not null as known,
+      coalesce(
+        (select true from oncepost.events e where e.id = given.id),
+        (select true from oncepost.events e where e.fingerprint = given.fingerprint)) is not null as known,
       (select true from oncepost.events e
         where e.resource = given.resource and e.occurred_at > given.occurred_at and e.tenant = given.tenant
         limit 1) is not null as late,
@@ -30,6 +32,7 @@ export function surveyEvents(db: Queryable, events: readonly Envelope[]): Promis
         where p.tenant = given.tenant and p.resource = given.resource) is not null as held
     from ${unnest(events, {
       id: uuid((e) => e.id),
+      fingerprint: uuid((e) => e.fingerprint),
       tenant: text((e) => e.tenant),
       resource: text((e) => e.resource),
       occurred_at: time((e) => e.occurredAt),

@@ -13,7 +13,7 @@ export class Overtaken extends Error {
   override readonly name = "Overtaken";
 }
 
-/** The next offset to apply, by partition. A partition that is absent is at 0. */
+/** The next offset to apply, by partition. A partition that is absent has not been opened yet. */
 export async function readOffsets(db: Queryable, topic: string): Promise<Map<number, number>> {
   const rows = await db.query<{ partition: number; next: number }>(sql`
     select partition, next_offset as next from oncepost.offsets where topic = ${topic}`);
@@ -32,4 +32,10 @@ export async function advanceOffsets(tx: Queryable, topic: string, advances: rea
     where offsets.next_offset = (select was from wanted where wanted.partition = excluded.partition)
     returning partition`);
   if (moved.length < advances.length) throw new Overtaken("Another processor has moved the offsets");
+}
+
+/** Lets these partitions be applied, from their start. */
+export async function openPartitions(db: Queryable, topic: string, partitions: readonly number[]): Promise<void> {
+  await db.query(sql`
+    insert into oncepost.offsets (topic, partition) select ${topic}, unnest(${partitions}::integer[]) on conflict do nothing`);
 }
