@@ -24,6 +24,8 @@ const PLANS = {
 
 export type Topic = keyof typeof PLANS;
 
+const PIPELINE: Topic[] = ["events", "feedback", "outbox", "rejections"];
+
 /** The full name of a topic or a consumer group. */
 export function prefixed(name: string): string {
   return `${setting("ONCEPOST_TOPIC_PREFIX") ?? "oncepost"}.${name}`;
@@ -38,10 +40,18 @@ export function maxEventBytes(config: Config): number {
 export function ensureTopics(config: Config, topics: readonly Topic[]): Promise<void> {
   return withAdmin(async (admin) => {
     const existing = new Set(await admin.listTopics());
+    const isMissing = (topic: Topic): boolean => !existing.has(prefixed(topic));
     for (const topic of topics) {
-      if (!existing.has(prefixed(topic))) await create(admin, layOut(config, topic, await countBrokers(admin)));
-      else if ("captures" in PLANS[topic]) await checkSize(admin, config, prefixed(topic));
+      if (!isMissing(topic) && "captures" in PLANS[topic]) await checkSize(admin, config, prefixed(topic));
     }
+    if (!topics.some(isMissing)) return;
+    // The whole pipeline's at once, so that whoever must create them by hand is asked only once.
+    const missing = [...new Set([...PIPELINE, ...topics])].filter(isMissing);
+    const brokers = await countBrokers(admin);
+    await create(
+      admin,
+      missing.map((topic) => layOut(config, topic, brokers)),
+    );
   });
 }
 
@@ -82,18 +92,19 @@ function layOut(config: Config, topic: Topic, brokers: number): ITopicConfig {
   };
 }
 
-async function create(admin: Admin, topic: ITopicConfig): Promise<void> {
+async function create(admin: Admin, topics: ITopicConfig[]): Promise<void> {
   try {
-    await admin.createTopics({ topics: [topic], waitForLeaders: false });
+    await admin.createTopics({ topics, waitForLeaders: false });
   } catch (error) {
-    const refusal = (error as { errors?: { type?: string }[] }).errors?.[0]?.type ?? "";
-    if (!/AUTHORIZATION_FAILED|POLICY_VIOLATION/.test(refusal)) throw error;
-    const settings = topic.configEntries!.map(({ name, value }) => `--config ${name}=${value}`).join(" ");
-    throw new ConfigError(
-      `The topic ${topic.topic} does not exist, and Kafka does not let us create it (${refusal}). Have it created: ` +
-        `kafka-topics.sh --create --topic ${topic.topic} --partitions ${topic.numPartitions} ` +
-        `--replication-factor ${topic.replicationFactor} ${settings}`,
+    const types = (error as { errors?: { type?: string }[] }).errors?.map(({ type }) => type ?? "");
+    const refusal = types?.find((type) => /AUTHORIZATION_FAILED|POLICY_VIOLATION/.test(type));
+    if (!refusal) throw error;
+    const commands = topics.map(
+      ({ topic, numPartitions, replicationFactor, configEntries = [] }) =>
+        `\n  kafka-topics.sh --create --topic ${topic} --partitions ${numPartitions} --replication-factor ` +
+        `${replicationFactor} ${configEntries.map(({ name, value }) => `--config ${name}=${value}`).join(" ")}`,
     );
+    throw new ConfigError(`Kafka does not let us create topics (${refusal}). Have these made:${commands.join("")}`);
   }
 }
 
