@@ -2,6 +2,7 @@ import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSyn
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { divertMail } from "@oncepost/cli/dev/divert";
+import { serve } from "@oncepost/infra/fakes/server";
 import { mailers } from "oncepost";
 import { shell } from "./support/shell.js";
 import { CLI } from "./support/system.js";
@@ -43,8 +44,10 @@ test.each([
 test("dev names a missing config, and will not swallow the mail of a database on another host", async () => {
   await expect(oncepost("dev")).rejects.toThrow('Run "oncepost init"');
   writeFileSync(join(folder, "oncepost.config.ts"), "");
-  const env = { DATABASE_URL: "postgres://db.invalid/live" };
-  await expect(oncepost("dev", env)).rejects.toThrow("DATABASE_URL names db.invalid");
+  // Another spelling of loopback stands in for another host, so that even a broken guard reaches only this server.
+  const server = await serve(0, () => ({ status: 500 }));
+  const env = { DATABASE_URL: `postgres://127.1:${new URL(server.url).port}/live` };
+  await expect(oncepost("dev", env).finally(server.close)).rejects.toThrow("DATABASE_URL names 127.1");
   expect(readdirSync(folder)).toEqual(["oncepost.config.ts"]);
 });
 
