@@ -10,11 +10,9 @@ beforeAll(async () => {
 });
 afterAll(() => p.stop());
 
-const count = async (from, ...values) =>
-  (await p.system.query(`select count(*)::int from ${from}`, ...values))[0].count;
-const stored = (event) => count("oncepost.events where provider_id = $1", event.id);
+const stored = (event) => p.count("oncepost.events where provider_id = $1", event.id);
 const duplicates = (event) =>
-  count("oncepost.duplicates d join oncepost.events e on e.id = d.event_id where provider_id = $1", event.id);
+  p.count("oncepost.duplicates d join oncepost.events e on e.id = d.event_id where provider_id = $1", event.id);
 
 describe("one fact, one email", () => {
   test.concurrent("the same event, many times at once and again later", async () => {
@@ -83,7 +81,7 @@ describe("one fact, one email", () => {
     await p.deliver(stripeEvent("charge.updated", "overtaken", { created: 2000 }));
     await p.deliver(stripeEvent("payment_intent.succeeded", "overtaken", { created: 1000 }));
     await p.reaches("overtaken", "accepted");
-    expect(await count("oncepost.events where resource = 'pi_overtaken' and late")).toBe(1);
+    expect(await p.count("oncepost.events where resource = 'pi_overtaken' and late")).toBe(1);
     expect(p.mail("overtaken")).toHaveLength(1);
   });
 });
@@ -159,7 +157,7 @@ describe("records that lag or change", () => {
     expect((await p.decided(first)).id).toBeLessThan((await p.decided(second)).id);
     await p.reaches("lagging", "accepted");
     expect(p.mail("lagging")).toHaveLength(1);
-    expect(await count("oncepost.parked_resources where resource = 'pi_lagging'")).toBe(0);
+    expect(await p.count("oncepost.parked_resources where resource = 'pi_lagging'")).toBe(0);
   });
 
   test.concurrent("an order canceled before dispatch is skipped, and a new event revives it", async () => {
@@ -252,7 +250,7 @@ describe("bad events", () => {
     p.shop.put({ id: "after-junk" });
     await p.deliver(payment("after-junk"));
     await p.reaches("after-junk", "accepted");
-    expect(await count("oncepost.dead_letters where body = 'junk' and cause like '%single-object%'")).toBe(1);
+    expect(await p.count("oncepost.dead_letters where body = 'junk' and cause like '%single-object%'")).toBe(1);
   });
 });
 
@@ -317,14 +315,16 @@ describe("providers and shops in trouble", () => {
     );
     await p.deliver(stripeEvent("by_smtp", "smtp-fine"));
     await p.reaches("smtp-fine", "accepted");
-    expect(await count("oncepost.attempts where check_at is not null")).toBe(0);
+    expect(await p.count("oncepost.attempts where check_at is not null")).toBe(0);
     expect(p.smtp.inbox.map(({ recipient }) => recipient)).toEqual(["smtp-lost@example.com", "smtp-fine@example.com"]);
   });
 });
 
 describe("afterwards", () => {
   test("nothing is left in the queue or the outbox", () =>
-    eventually(async () => expect([await count("oncepost.queue"), await count("oncepost.outbox")]).toEqual([0, 0])));
+    eventually(async () =>
+      expect([await p.count("oncepost.queue"), await p.count("oncepost.outbox")]).toEqual([0, 0]),
+    ));
 
   test("SIGTERM lets a send in flight finish, and the logs hold no secret, address or body", async () => {
     p.shop.put({ id: "last" });
@@ -333,7 +333,7 @@ describe("afterwards", () => {
     await p.deliver(payment("last"));
     await until(() => p.mail("last").length);
     expect(await p.system.running("ingress").signal("SIGTERM")).toBe(0);
-    expect(await count("oncepost.attempts where finished_at is null")).toBe(0);
+    expect(await p.count("oncepost.attempts where finished_at is null")).toBe(0);
     expect(p.system.logs()).toContain("payment_intent.succeeded");
     expect(p.system.logs()).not.toMatch(/whsec_|re_test|@example|order_id|Hello/);
   });

@@ -12,14 +12,26 @@ const tenant = (name: string) => ({
 });
 
 export default defineConfig({
-  sources: { stripe: sources.stripe() },
+  sources: { stripe: sources.stripe(), resend: sources.resend({ secret: "whsec_cmVzZW5k" }) },
   tenants: { north: tenant("north"), south: tenant("south") },
   mailers: {
     default: mailers.resend({ apiKey: "re_test", baseUrl: process.env.RESEND_BASE_URL, timeout: "2s" }),
     smtp: mailers.smtp({ host: "127.0.0.1", port: Number(env("SMTP_PORT").value()) }),
   },
   retry: { first: "50ms", most: "200ms" },
+  retired: process.env.RETIRED?.split(","),
   rules: [
+    // What a deploy changes.
+    rule({
+      name: process.env.WELCOME_NAME ?? "welcome",
+      formerly: process.env.WELCOME_FORMERLY,
+      on: { stripe: ["welcome"] },
+      record: order,
+      key: (order) => [order.id],
+      send: process.env.WELCOME_TIPS
+        ? [mail("notice"), mail("notice", { name: "tips", to: "tips@example.com" })]
+        : mail("notice"),
+    }),
     rule({
       name: "receipt",
       on: { stripe: ["payment_intent.succeeded", "checkout.session.completed"] },

@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
 import { startResend } from "@oncepost/infra/fakes/resend";
 import { startShop } from "@oncepost/infra/fakes/shop";
 import { startSmtp } from "@oncepost/infra/fakes/smtp";
@@ -21,6 +22,7 @@ export async function createPipeline(env = {}) {
     SOUTH_SHOP_URL: southShop.url,
     RESEND_BASE_URL: resend.url,
     SMTP_PORT: String(smtp.port),
+    KAFKA_SESSION_TIMEOUT_MS: "3000",
     ...env,
   });
 
@@ -37,6 +39,8 @@ export async function createPipeline(env = {}) {
     const response = await fetch(signed.url, signed);
     return { status: response.status, headers: response.headers, body: await response.json() };
   }
+  /** Posts until it is answered 200, as a provider would. */
+  const deliver = (body, options = {}) => until(async () => (await post(body, options)).status === 200);
   const decisions = (event) =>
     system.query(
       `select d.id::int, outcome, reason, mode from oncepost.decisions d join oncepost.events e on e.id = d.event_id
@@ -56,8 +60,7 @@ export async function createPipeline(env = {}) {
     post,
     decisions,
     operations,
-    /** Posts until it is answered 200, as a provider would. */
-    deliver: (body, options = {}) => until(async () => (await post(body, options)).status === 200),
+    deliver,
     decided: (event) => until(async () => (await decisions(event))[0]),
     parked: (event) =>
       until(async () => {
@@ -68,6 +71,45 @@ export async function createPipeline(env = {}) {
     reaches: (order: string, ...states: string[]) =>
       eventually(async () => expect((await operations(order)).map(({ state }) => state)).toEqual(states)),
     mail: (order: string) => resend.mailTo(`${order}@example.com`),
+    count: async (from: string, ...values: unknown[]) =>
+      (await system.query(`select count(*)::int from ${from}`, ...values))[0].count,
+
+    /** Delivers payments for new orders, each twice, until told to end. Then waits for one email each, and no more. */
+    traffic(name: string, type = "payment_intent.succeeded") {
+      const orders: string[] = [];
+      let ended = false;
+      const posting = Array.from({ length: 4 }, async () => {
+        while (!ended && orders.length < 5000) {
+          const id = `${name}-${orders.length}`;
+          orders.push(shop.put({ id }).id);
+          const event = stripeEvent(type, id);
+          await Promise.all([deliver(event), deliver(event), sleep(20)]);
+        }
+      });
+      const mailed = () => resend.inbox.filter(({ recipient }) => recipient.startsWith(`${name}-`));
+      return {
+        /** Waits until an order that is yet to be posted has its email. */
+        async flows() {
+          const next = orders.length + 8;
+          await until(() => resend.mailTo(`${name}-${next}@example.com`).length);
+        },
+        async end() {
+          ended = true;
+          await Promise.all(posting);
+          const text =
+            "select count(*)::int from oncepost.operations where key like $1 and step = 'email' and state = 'accepted'";
+          await eventually(async () =>
+            expect(await system.query(text, `${name}-%`)).toEqual([{ count: orders.length }]),
+          );
+          expect(
+            mailed()
+              .map(({ recipient }) => recipient)
+              .sort(),
+          ).toEqual(orders.map((id) => `${id}@example.com`).sort());
+        },
+      };
+    },
+
     async stop() {
       await system.stop();
       await Promise.all([shop, southShop, resend, smtp].map((fake) => fake.close()));

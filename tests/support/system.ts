@@ -3,6 +3,11 @@ import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { promisify } from "node:util";
+import { beside, program } from "@oncepost/infra/stack/programs";
 import pg from "pg";
 import { eventually } from "./until.js";
 
@@ -119,7 +124,7 @@ export class System {
       execFile(
         process.execPath,
         [CLI, ...args],
-        { env: { ...this.env, ...env }, timeout: 60_000 },
+        { env: { ...this.env, ...env }, timeout: 60_000, killSignal: "SIGKILL" },
         (error, stdout, stderr) => resolve({ code: error ? Number(error.code ?? -1) : 0, stdout, stderr }),
       );
     });
@@ -127,6 +132,21 @@ export class System {
 
   async query(text: string, ...values: unknown[]) {
     return (await this.#pool.query(text, values)).rows;
+  }
+
+  /** Copies the database, and gives a function that puts the copy in its place. */
+  async backUp() {
+    const postgres = await program("postgres");
+    const run = promisify(execFile);
+    const file = join(mkdtempSync(join(tmpdir(), "oncepost-backup-")), "dump");
+    await run(beside(postgres, "pg_dump"), ["--format=custom", `--file=${file}`, this.env.DATABASE_URL!]);
+    return async () => {
+      await this.#onServer(`create database ${this.#name}_restored`);
+      await run(beside(postgres, "pg_restore"), [`--dbname=${this.env.DATABASE_URL}_restored`, file]);
+      await this.#onServer(`drop database ${this.#name} with (force)`);
+      await this.#onServer(`alter database ${this.#name}_restored rename to ${this.#name}`);
+      rmSync(dirname(file), { recursive: true });
+    };
   }
 
   logs() {

@@ -4,6 +4,7 @@ import { Command } from "commander";
 import { addPreviewCommand } from "./commands/preview.js";
 import { addProjectCommands } from "./commands/project.js";
 import { addJobCommands } from "./commands/jobs.js";
+import { addRecoverCommands } from "./commands/recover.js";
 import { addServiceCommands } from "./commands/services.js";
 import { addTriggerCommand } from "./commands/trigger.js";
 import { enterProject } from "./project.js";
@@ -25,6 +26,7 @@ addProjectCommands(program);
 addServiceCommands(program);
 addTriggerCommand(program);
 addJobCommands(program);
+addRecoverCommands(program);
 addPreviewCommand(program);
 
 try {

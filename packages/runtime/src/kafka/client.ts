@@ -41,9 +41,8 @@ export async function withAdmin<Result>(use: (admin: Admin) => Promise<Result>):
     await admin.connect();
     return await use(admin);
   } catch (error) {
-    // kafkajs gives a lost connection this name too, so the broker's own words decide.
-    const { name, message } = error as Error;
-    if (name !== "KafkaJSSASLAuthenticationError" || !/Authentication failed/.test(message)) throw error;
+    // kafkajs calls a connection that is lost meanwhile a failed authentication too, so the broker's words decide.
+    if (!/Invalid (username or password|credentials)/i.test((error as Error).message)) throw error;
     throw new ConfigError("Kafka refused KAFKA_SASL_USERNAME and KAFKA_SASL_PASSWORD.");
   } finally {
     await admin.disconnect();

@@ -115,7 +115,7 @@ export async function lockLines(tx: Queryable, line: readonly Undecided[]): Prom
 }
 
 /** Takes decided events out of their lines. The next in each line is due at once, and an empty line is dropped. */
-export async function unpark(tx: Queryable, events: readonly StoredEvent[]): Promise<void> {
+export async function unpark(tx: Queryable, events: readonly (Resource & { id: string })[]): Promise<void> {
   if (events.length === 0) return;
   await Promise.all([
     tx.query(sql`delete from oncepost.parked where event_id = any(${events.map(({ id }) => id)}::uuid[])`),

@@ -1,0 +1,142 @@
+import { withAdmin } from "@oncepost/runtime/kafka/client";
+import { topicSettings } from "@oncepost/runtime/kafka/topics";
+import { signDelivery, sources } from "oncepost";
+import { createPipeline, payment, stripeEvent } from "./support/pipeline.js";
+import { eventually, until } from "./support/until.js";
+
+const TOKEN = "a-root-token-for-these-tests";
+let p;
+let topic;
+
+beforeAll(async () => {
+  p = await createPipeline({ ONCEPOST_PARTITIONS: "1", ONCEPOST_ROOT_TOKEN: TOKEN });
+  topic = `${p.system.env.ONCEPOST_TOPIC_PREFIX}.events`;
+  await p.system.start("ingress", "processor", "dispatcher", "console");
+});
+afterAll(() => p.stop());
+
+const open = () => p.system.query("select kind, detail from oncepost.incidents where resolved_at is null");
+
+async function mailed(...orders) {
+  for (const id of orders) await p.deliver(payment(p.shop.put({ id }).id));
+  for (const id of orders) await p.reaches(id, "accepted");
+}
+
+async function recover(...more) {
+  const env = { ONCEPOST_URL: p.system.url("console"), ONCEPOST_TOKEN: TOKEN };
+  const { code, stdout, stderr } = await p.system.cli(
+    ["recover", "--reason", "a test", "--yes", "--json", ...more],
+    env,
+  );
+  expect({ code, stderr }).toMatchObject({ code: 0 });
+  expect(await open()).toEqual([]);
+  return JSON.parse(stdout);
+}
+
+/** Lag tools read these, and they are what gives a restore away. */
+const committedToKafka = () =>
+  eventually(() =>
+    withAdmin(async (admin) => {
+      const groupId = topic.replace(/events$/, "processor.events");
+      const [[{ partitions }], [{ high }]] = [
+        await admin.fetchOffsets({ groupId, topics: [topic] }),
+        await admin.fetchTopicOffsets(topic),
+      ];
+      expect(partitions[0].offset).toBe(high);
+    }),
+  );
+
+test("a restore halts sending by itself, and recovery mails nobody again", async () => {
+  await mailed("before");
+  p.shop.put({ id: "pending-in-backup", held: true });
+  await p.deliver(stripeEvent("reminder", "pending-in-backup"));
+  await p.reaches("pending-in-backup", "pending");
+  const restore = await p.system.backUp();
+
+  p.shop.put({ id: "pending-in-backup", held: false });
+  await p.reaches("pending-in-backup", "accepted");
+  await mailed("since", "heard-of", "parked-now");
+  p.shop.put({ id: "by-smtp" });
+  await p.deliver(stripeEvent("by_smtp", "by-smtp"));
+  await p.reaches("by-smtp", "accepted");
+  const [{ id, operationId }] = p.mail("heard-of");
+  const feedback = signDelivery(sources.resend(), {
+    secret: "whsec_cmVzZW5k",
+    url: `${p.system.url("ingress")}/hooks/north/resend`,
+    body: {
+      type: "email.delivered",
+      created_at: new Date(),
+      data: { email_id: id, to: ["heard-of@example.com"], tags: { op_id: operationId } },
+    },
+  });
+  expect((await fetch(feedback.url, feedback)).status).toBe(200);
+  await committedToKafka();
+  p.shop.put({ id: "parked-now", state: "pending" });
+  const requests = p.resend.requests.length;
+
+  await restore();
+  const downSince = new Date().toISOString();
+  await eventually(async () =>
+    expect(await open()).toEqual([{ kind: "restored", detail: expect.stringContaining(topic) }]),
+  );
+  // No new record is needed for the processor to go back.
+  await p.reaches("by-smtp", "pending");
+  await p.deliver(payment(p.shop.put({ id: "during" }).id));
+  await p.reaches("during", "pending");
+  await until(() => p.system.logs().includes("Sending is halted"));
+  expect(p.resend.requests).toHaveLength(requests);
+
+  expect(await recover("--down-since", downSince)).toEqual({ unknown: 3, accepted: 1, deadLetters: 1 });
+  await p.reaches("during", "accepted");
+  for (const order of ["pending-in-backup", "since", "by-smtp"]) await p.reaches(order, "unknown");
+  await p.reaches("heard-of", "accepted");
+  await mailed("after");
+  expect(p.resend.requests).toHaveLength(requests + 2);
+  expect(p.smtp.inbox).toHaveLength(1);
+});
+
+test("a restore that no offset gives away can be declared", async () => {
+  expect(await p.system.cli(["halt"])).toMatchObject({ code: 0 });
+  await until(() => p.system.logs().split("Sending is halted").length > 2);
+  expect(await recover()).toMatchObject({ accepted: 0, deadLetters: 0 });
+  await mailed("resumed");
+  expect(p.mail("resumed")).toHaveLength(1);
+});
+
+test("records that retention took before they were read are named, and the rest goes on", async () => {
+  await p.system.running("processor").signal("SIGTERM");
+  for (const id of ["lost-1", "lost-2"]) await p.deliver(payment(p.shop.put({ id }).id));
+  await withAdmin((admin) => admin.deleteTopicRecords({ topic, partitions: [{ partition: 0, offset: "-1" }] }));
+  await p.system.start("processor");
+  await mailed("kept");
+  expect(await open()).toEqual([
+    { kind: "expired", detail: expect.stringMatching(/lost 2 records .* to retention.*backfill/) },
+  ]);
+  await recover();
+  await mailed("lost-1");
+  expect(["lost-1", "lost-2", "kept"].map((order) => p.mail(order).length)).toEqual([1, 0, 1]);
+});
+
+test("a recreated topic is read from its start, even when it has grown past the stored offset", async () => {
+  await p.system.running("processor").signal("SIGTERM");
+  const [{ next }] = await p.system.query(
+    "select next_offset::int as next from oncepost.offsets where topic = $1",
+    topic,
+  );
+  await withAdmin(async (admin) => {
+    const configEntries = [
+      { name: "max.message.bytes", value: (await topicSettings(admin, topic))["max.message.bytes"] },
+    ];
+    await admin.deleteTopics({ topics: [topic] });
+    await until(() =>
+      admin.createTopics({ topics: [{ topic, numPartitions: 1, configEntries }], waitForLeaders: false }),
+    );
+  });
+  const orders = Array.from({ length: next + 2 }, (_, index) => `anew-${index}`);
+  for (const id of [...orders, "kept"]) await p.deliver(payment(p.shop.put({ id }).id));
+  await p.system.start("processor");
+  for (const id of orders) await p.reaches(id, "accepted");
+  expect(await open()).toEqual([{ kind: "recreated", detail: expect.stringContaining("was recreated") }]);
+  await recover();
+  expect([...orders, "kept"].map((order) => p.mail(order).length)).toEqual([...orders, "kept"].map(() => 1));
+});
