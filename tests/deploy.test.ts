@@ -46,13 +46,15 @@ describe("the Helm chart", () => {
   });
 
   test("migrates first, runs nothing as root, and publishes only the public routes", async () => {
-    const all = await render({ "publicIngress.host": "a.example" });
+    const all = await render({ "publicIngress.host": "a.example", "services.console.existingSecret": "root" });
     const [job] = all("Job");
     expect(job.metadata.annotations["helm.sh/hook"]).toBe("pre-install,pre-upgrade");
     const pods = [...all("Deployment"), job].map(({ spec }) => spec.template.spec);
     expect(pods.flatMap(({ containers }) => containers[0].args)).toEqual([...SERVICES, "migrate"]);
     for (const pod of pods)
       expect(pod).toMatchObject({ securityContext: { runAsNonRoot: true }, enableServiceLinks: false });
+    const secrets = pods.map(({ containers }) => containers[0].envFrom.map(({ secretRef }) => secretRef.name).join());
+    expect(secrets).toEqual(["secrets,root", "secrets", "secrets", "secrets", "secrets"]);
     const paths = all("Ingress")[0].spec.rules[0].http.paths.map(({ path, backend }) => [path, backend.service.name]);
     expect(paths).toEqual([
       ["/hooks", "oncepost-ingress"],
@@ -106,15 +108,14 @@ describe("the Helm chart", () => {
 });
 
 test("the Compose file is valid, takes the project's secrets, and publishes only on loopback", async () => {
+  const given = { ONCEPOST_PROJECT: scratch, ONCEPOST_ROOT_TOKEN: "root" };
   const args = ["--file", join(DEPLOY, "compose.yaml"), "config", "--format", "json"];
-  await expect(run("docker-compose", args, { ONCEPOST_PROJECT: scratch, POSTGRES_PASSWORD: "" })).rejects.toThrow(
+  await expect(run("docker-compose", args, { ...given, POSTGRES_PASSWORD: "" })).rejects.toThrow(
     "Set POSTGRES_PASSWORD",
   );
 
   writeFileSync(join(scratch, ".env"), "RESEND_API_KEY=re_test\nKAFKA_BROKERS=elsewhere:1\n");
-  const { services } = JSON.parse(
-    await run("docker-compose", args, { ONCEPOST_PROJECT: scratch, POSTGRES_PASSWORD: "p@ss" }),
-  );
+  const { services } = JSON.parse(await run("docker-compose", args, { ...given, POSTGRES_PASSWORD: "p@ss" }));
   for (const name of SERVICES) {
     expect(services[name]).toMatchObject({
       command: [name],
@@ -122,6 +123,7 @@ test("the Compose file is valid, takes the project's secrets, and publishes only
       depends_on: { migrate: { condition: "service_completed_successfully" } },
     });
   }
+  expect(SERVICES.filter((name) => services[name].environment.ONCEPOST_ROOT_TOKEN)).toEqual(["console"]);
   const published = Object.entries(services).flatMap(([name, { ports = [] }]) =>
     ports.map((port) => [name, port.host_ip]),
   );

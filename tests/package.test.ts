@@ -124,7 +124,9 @@ test.concurrent(
         expect(dev.output).toContain('The template "recipt" is missing');
 
         // Were the servers in .env used, the services would never be ready.
-        await run(`printf 'DATABASE_URL=${mailbox.replace("http", "postgres")}/x\\nKAFKA_TLS=true\\n' >> .env`);
+        await run(
+          `printf 'DATABASE_URL=${mailbox.replace("http", "postgres")}/x\\nKAFKA_TLS=true\\nONCEPOST_TOKEN=other\\n' >> .env`,
+        );
         await dev.shows("Waiting for a file to change", 2);
         writeFileSync(join(project, "templates/receipt.subject.liquid"), "<script>alert(1)</script>");
         await run(
@@ -134,6 +136,10 @@ test.concurrent(
 
         await run("npx oncepost trigger stripe payment_intent.succeeded --set data.object.metadata.order_id=1003");
         await dev.shows("Mail to", 3);
+        const [, url, token] = /Console +(\S+)\/#token=(\S+)/.exec(dev.output);
+        const session = await fetch(`${url}/api/session`, { headers: { authorization: `Bearer ${token}` } });
+        expect(session.status).toBe(200);
+        expect(await run("npx oncepost jobs list --json")).toMatch(/^[[{]/);
         const page = await (await fetch(mailbox)).text();
         expect(page).toContain("<h2>&lt;script&gt;alert(1)&lt;/script&gt;</h2>");
         expect(page).toMatch(/<iframe sandbox [^>]*srcdoc="&lt;p&gt;Hello Third Customer/);

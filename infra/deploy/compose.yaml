@@ -9,7 +9,7 @@ x-service: &service
   env_file:
     - path: ${ONCEPOST_PROJECT}/.env
       required: false
-  environment:
+  environment: &environment
     KAFKA_BROKERS: kafka:9092
     DATABASE_URL: postgres://oncepost@postgres/oncepost
     PGPASSWORD: ${POSTGRES_PASSWORD:?Set POSTGRES_PASSWORD}
@@ -51,6 +51,9 @@ services:
   console:
     <<: *service
     command: [console]
+    environment:
+      <<: *environment
+      ONCEPOST_ROOT_TOKEN: ${ONCEPOST_ROOT_TOKEN:?Set ONCEPOST_ROOT_TOKEN to 20 or more random characters}
     ports: ["127.0.0.1:${ONCEPOST_CONSOLE_PORT:-8081}:8080"]
 
   migrate:

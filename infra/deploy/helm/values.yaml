@@ -21,7 +21,8 @@ env: {}
 volumes: []
 volumeMounts: []
 
-# With autoscaling on, `replicas` is the least and `maxReplicas` the most.
+# With autoscaling on, `replicas` is the least and `maxReplicas` the most. A service may name an `existingSecret` of
+# its own, which no other service then sees.
 services:
   ingress:
     replicas: 2
@@ -34,6 +35,8 @@ services:
     maxReplicas: 12
   console:
     replicas: 1
+    # A Secret with ONCEPOST_ROOT_TOKEN, with which you first sign in.
+    existingSecret: ""
 
 # For every pod. A service may have `resources` of its own.
 resources:

@@ -16,7 +16,7 @@ export function existingConfigPath(): string {
 }
 
 /** The variables of the `.env` file beside the config. */
-export function dotEnv(): NodeJS.ProcessEnv {
+function dotEnv(): NodeJS.ProcessEnv {
   const file = join(dirname(configPath()), ".env");
   // The decoder drops a byte order mark, which would become part of the first name.
   return statSync(file, { throwIfNoEntry: false })?.isFile()
@@ -24,20 +24,30 @@ export function dotEnv(): NodeJS.ProcessEnv {
     : {};
 }
 
+/** What `.env` says of servers may well be about production. Beside a local stack, these empty values mask it. */
+export function maskedServers(): NodeJS.ProcessEnv {
+  const servers = /^(KAFKA_|SCHEMA_REGISTRY_|(DATABASE|REDIS|ONCEPOST)_URL$|ONCEPOST_(ROOT_)?TOKEN$)/;
+  const names = Object.keys(dotEnv()).filter((name) => servers.test(name));
+  return Object.fromEntries(names.map((name) => [name, process.env[name] ?? ""]));
+}
+
 /** Sets the variables that are not set yet. */
-export function fillEnvironment(variables: NodeJS.ProcessEnv): void {
-  for (const [name, value] of Object.entries(variables)) if (value !== undefined) process.env[name] ??= value;
+function fillEnvironment(variables: NodeJS.ProcessEnv): void {
+  for (const [name, value] of Object.entries(variables)) process.env[name] ??= value;
 }
 
 /** Gives a command the project's variables. One that runs no service also finds the servers of `dev` or `npm start`. */
 export async function enterProject(command: Command): Promise<void> {
-  // It leaves `.env` to the services that it starts, so that a reload reads it afresh.
-  if (command.name() === "dev") return;
   const variables = dotEnv();
-  fillEnvironment({ ONCEPOST_DATA_DIR: variables.ONCEPOST_DATA_DIR });
+  fillEnvironment(
+    Object.fromEntries(Object.entries(variables).filter(([name]) => /^ONCEPOST_.*_(DIR|PORT)$/.test(name))),
+  );
+  // It leaves the rest to the services that it starts, so that a reload reads it afresh.
+  if (command.name() === "dev") return;
   if (command.helpGroup() !== "Run:" && !setting("DATABASE_URL")) {
     const { defaultDataDir, runningStack } = await import("@oncepost/infra/stack/stack");
-    fillEnvironment((await runningStack(defaultDataDir())) ?? {});
+    const local = await runningStack(defaultDataDir());
+    if (local) fillEnvironment({ ...maskedServers(), ...local });
   }
   fillEnvironment(variables);
 }

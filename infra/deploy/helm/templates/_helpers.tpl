@@ -44,6 +44,9 @@ image: {{ required "Set image to your project's image." $values.image | quote }}
 args: [{{ .name }}]
 envFrom:
   - secretRef: { name: {{ required "Set existingSecret to a Secret with DATABASE_URL." $values.existingSecret | quote }} }
+  {{- with dig .name "existingSecret" "" $values.services }}
+  - secretRef: { name: {{ quote . }} }
+  {{- end }}
 env:
   {{- range $name, $value := merge $env $values.env }}
   - { name: {{ quote $name }}, value: {{ ternary $value (toJson $value) (kindIs "string" $value) | quote }} }

@@ -1,8 +1,9 @@
 import { dirname } from "node:path";
 import { ConfigError } from "@oncepost/core/config/error";
+import { localSignIn } from "@oncepost/infra/stack/sign-in";
 import { defaultDataDir, startStack, type Need, type Stack } from "@oncepost/infra/stack/stack";
 import { setting } from "@oncepost/runtime/service/settings";
-import { dotEnv, existingConfigPath, fillEnvironment } from "../project.js";
+import { existingConfigPath, maskedServers } from "../project.js";
 import { startMailbox, type Mailbox } from "./mailbox.js";
 import { narrate } from "./narrate.js";
 import { startServices, type Services, type Urls } from "./services.js";
@@ -16,19 +17,21 @@ export interface DevOptions {
 /** Runs the project on the local stack until it is told to stop, and again after each change. */
 export async function dev(options: DevOptions, stopSignal: () => Promise<void>): Promise<void> {
   const root = dirname(existingConfigPath());
-  const { ONCEPOST_DATA_DIR, ONCEPOST_MAILBOX_PORT } = dotEnv();
-  fillEnvironment({ ONCEPOST_DATA_DIR, ONCEPOST_MAILBOX_PORT });
   const mailbox = options.send ? undefined : await catchMail();
   const stack = await startServers(options);
   // Until here Ctrl-C ends this process at once, even in mid-download, and the servers with it.
   const stopped = stopSignal();
+  const signIn = localSignIn(defaultDataDir());
   void narrate(stack.env.DATABASE_URL!);
 
   const start = (): Services =>
-    startServices(environment(stack, mailbox), {
-      onReady: (urls) => announce(urls, mailbox),
-      onFailure: () => console.log("Stopped. Waiting for a file to change."),
-    });
+    startServices(
+      { ...environment(stack, mailbox), ...signIn.env },
+      {
+        onReady: (urls) => announce(urls, mailbox, signIn.link),
+        onFailure: () => console.log("Stopped. Waiting for a file to change."),
+      },
+    );
 
   let services = start();
   let restarted = Promise.resolve();
@@ -71,10 +74,8 @@ function startServers({ registry }: DevOptions): Promise<Stack> {
 }
 
 function environment(stack: Stack, mailbox: Mailbox | undefined): NodeJS.ProcessEnv {
-  // The servers in `.env` may well be production's. An empty variable keeps the services from taking its value.
-  const servers = Object.keys(dotEnv()).filter((name) => /^(KAFKA_|SCHEMA_REGISTRY_|REDIS_URL$)/.test(name));
   return {
-    ...Object.fromEntries(servers.map((name) => [name, process.env[name] ?? ""])),
+    ...maskedServers(),
     ...stack.env,
     ONCEPOST_DIVERT_MAIL_TO: mailbox?.apiUrl ?? "",
     // Their first lines say where they listen.
@@ -82,11 +83,11 @@ function environment(stack: Stack, mailbox: Mailbox | undefined): NodeJS.Process
   };
 }
 
-function announce(urls: Urls, mailbox: Mailbox | undefined): void {
+function announce(urls: Urls, mailbox: Mailbox | undefined, signInLink: string): void {
   console.log(`
 Ready.
   Webhooks  ${urls.ingress}/hooks/{tenant}/{source}
   Mailbox   ${mailbox?.url ?? "none: mail really goes out"}
-  Console   ${urls.console}
+  Console   ${urls.console}/${new URL(signInLink).hash}
 `);
 }
