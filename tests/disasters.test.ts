@@ -106,7 +106,10 @@ test("a restore that no offset gives away can be declared", async () => {
 test("records that retention took before they were read are named, and the rest goes on", async () => {
   await p.system.running("processor").signal("SIGTERM");
   for (const id of ["lost-1", "lost-2"]) await p.deliver(payment(p.shop.put({ id }).id));
-  await withAdmin((admin) => admin.deleteTopicRecords({ topic, partitions: [{ partition: 0, offset: "-1" }] }));
+  await withAdmin(async (admin) => {
+    const partitions = await admin.fetchTopicOffsets(topic);
+    await admin.deleteTopicRecords({ topic, partitions });
+  });
   await p.system.start("processor");
   await mailed("kept");
   expect(await open()).toEqual([

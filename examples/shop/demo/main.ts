@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { ConfigError } from "@oncepost/core/config/error";
+import { checkServicePorts } from "@oncepost/infra/stack/ports";
 import { localSignIn } from "@oncepost/infra/stack/sign-in";
 import { defaultDataDir, startStack, type Stack } from "@oncepost/infra/stack/stack";
 import { spawnTethered } from "@oncepost/infra/stack/tether";
@@ -48,6 +49,7 @@ function isReady(url: string): Promise<boolean> {
 }
 
 try {
+  await checkServicePorts();
   const starting = startStack({
     dataDir: defaultDataDir(),
     needs: ["kafka", "postgres", "registry"],

@@ -1,5 +1,4 @@
 import { readExtents, type Extent } from "./kafka/positions.js";
-import type { Log } from "./service/log.js";
 import type { Queryable } from "./store/database.js";
 import { openIncident, readHalt } from "./store/incidents.js";
 import { readOffsets } from "./store/offsets.js";
@@ -35,18 +34,26 @@ export async function detectRestore(db: Queryable): Promise<void> {
   }
 }
 
-/** Gives a check of whether sending is halted. It looks for a restore at first, and whenever one could have happened. */
-export function watchForRestore(db: Queryable, log?: Log): () => Promise<boolean> {
-  let checked: string | undefined;
-  let wasHalted = false;
-  return async () => {
-    let state = await readHalt(db);
-    if (state.incarnation !== checked) {
-      await detectRestore(db);
-      checked = state.incarnation;
-      state = await readHalt(db);
-    }
-    if (state.halted && !wasHalted) log?.error(HALTED);
-    return (wasHalted = state.halted);
+/** Looks for a restore at first, and again whenever one could have happened. */
+export class RestoreWatch {
+  readonly #db: Queryable;
+  #checked: string | undefined;
+
+  constructor(db: Queryable) {
+    this.#db = db;
+  }
+
+  async isHalted(): Promise<boolean> {
+    const { incarnation, halted } = await readHalt(this.#db);
+    if (incarnation === this.#checked) return halted;
+    await detectRestore(this.#db);
+    this.#checked = incarnation;
+    return this.isHalted();
+  }
+
+  /** Fails a claim's transaction on a database that is halted, or that has not been looked at since it changed. */
+  readonly guard = async (tx: Queryable): Promise<void> => {
+    const { incarnation, halted } = await readHalt(tx);
+    if (halted || incarnation !== this.#checked) throw new Error("Postgres may have been restored from a backup");
   };
 }

@@ -6,6 +6,7 @@ import { RecordReader } from "@oncepost/core/rules/reader";
 import type { Rule } from "@oncepost/core/rules/rule";
 import type { Step } from "@oncepost/core/rules/step";
 import type { Tenant } from "@oncepost/core/tenant";
+import { RestoreWatch } from "@oncepost/runtime/restore";
 import { grouped } from "@oncepost/runtime/service/grouped";
 import type { Service } from "@oncepost/runtime/service/service";
 import { claim, finish, type Attempt, type Finish } from "@oncepost/runtime/store/attempts";
@@ -34,6 +35,7 @@ export interface Dispatcher extends Store {
   config: Config;
   reader: RecordReader;
   pauses: Pauses;
+  restore: RestoreWatch;
   metrics: { attempts: Counter<"provider" | "outcome">; operations: Counter<"state">; calls: Histogram<"provider"> };
   /** Undefined when this instance does not know the lane's tenant, rule or step. Another may. */
   route(lane: Lane): Route | undefined;
@@ -54,6 +56,7 @@ export function createDispatcher(
 ): Dispatcher {
   const { config, tenants, metrics, log } = service;
   const { db } = store;
+  const restore = new RestoreWatch(db);
   const limiters = new Map<string, Limiter>();
   const running = new Set<Promise<unknown>>();
   service.onStop(async () => {
@@ -91,11 +94,12 @@ export function createDispatcher(
       operations: metrics.counter("operations_total", "Operations that dispatch moved to each state.", ["state"]),
       calls: metrics.seconds("provider_call", "How long providers take to answer.", ["provider"]),
     },
+    restore,
     route,
     wake,
     detach,
     reserve: grouped((asks) => reserve(db, asks)),
-    claim: grouped((attempts) => claim(db, attempts)),
+    claim: grouped((attempts) => claim(db, attempts, restore.guard)),
     amend: grouped(async (lists: Amendment[][]) => {
       await db.transaction((tx) => amendUnsent(tx, lists.flat()), { byKey: true });
       return [];

@@ -1,6 +1,6 @@
 import { consume } from "@oncepost/runtime/kafka/consumer";
 import { ensureTopics } from "@oncepost/runtime/kafka/topics";
-import { watchForRestore } from "@oncepost/runtime/restore";
+import { HALTED } from "@oncepost/runtime/restore";
 import type { Service } from "@oncepost/runtime/service/service";
 import { openStore } from "@oncepost/runtime/store/open";
 import { activePauses } from "@oncepost/runtime/store/pauses";
@@ -23,10 +23,13 @@ export async function start(service: Service): Promise<void> {
   const lanes = new Lanes(dispatcher);
 
   // The rows decide. This finds retries, delayed sends, and work whose message was lost.
-  const isHalted = watchForRestore(store.db, service.log);
+  let halted = false;
   service.loop("find due work", async () => {
-    // Pauses that are not refreshed hold everything.
-    if (await isHalted()) return POLL_MS;
+    const wasHalted = halted;
+    halted = await dispatcher.restore.isHalted();
+    if (halted && !wasHalted) service.log.error(HALTED);
+    // Pauses that are not refreshed hold every lane.
+    if (halted) return POLL_MS;
     const [pauses, due] = await store.db.transaction((tx) => Promise.all([activePauses(tx), dueLanes(tx)]), {
       byKey: true,
       atOnce: true,

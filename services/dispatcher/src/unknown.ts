@@ -131,7 +131,7 @@ async function repeat(
     checks,
     operations: inOrder,
   });
-  await send(dispatcher, route, attempt, () => claimRepeat(dispatcher.db, doubt, attempt));
+  await send(dispatcher, route, attempt, () => claimRepeat(dispatcher.db, doubt, attempt, dispatcher.restore.guard));
 }
 
 /** Accepts what the provider says that it has, and gives words for the rest. */

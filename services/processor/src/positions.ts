@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { endOf, type Chunk } from "@oncepost/runtime/kafka/consumer";
 import { readExtents, type Extent } from "@oncepost/runtime/kafka/positions";
 import { prefixed } from "@oncepost/runtime/kafka/topics";
-import { detectRestore, haltForRestore, watchForRestore } from "@oncepost/runtime/restore";
+import { detectRestore, haltForRestore, RestoreWatch } from "@oncepost/runtime/restore";
 import type { Log } from "@oncepost/runtime/service/log";
 import type { LoopStep } from "@oncepost/runtime/service/loop";
 import type { Database } from "@oncepost/runtime/store/database";
@@ -141,10 +141,10 @@ export function rewindAfterRestore(
   topic: string,
   seek: (partition: number, offset: number) => void,
 ): LoopStep {
-  const isHalted = watchForRestore(db);
+  const restore = new RestoreWatch(db);
   let before = new Map<number, number>();
   return async () => {
-    if (!(await isHalted())) return 2000;
+    if (!(await restore.isHalted())) return 2000;
     const stored = await readOffsets(db, topic);
     for (const [partition, next] of stored) if ((before.get(partition) ?? next) === next) seek(partition, next);
     before = stored;

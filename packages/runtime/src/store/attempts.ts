@@ -28,6 +28,9 @@ export interface Attempt extends Frozen {
   }[];
 }
 
+/** Throws to keep a claim from committing. */
+export type Guard = (tx: Queryable) => Promise<void>;
+
 class Outdated extends Error {
   readonly attempts: Set<Attempt>;
 
@@ -41,11 +44,11 @@ class Outdated extends Error {
  * Commits attempts and their frozen requests, and says of each whether it may be sent. One whose operations have
  * moved on since they were reserved, such as a batch of which one was canceled, is dropped whole.
  */
-export async function claim(db: Database, attempts: readonly Attempt[]): Promise<boolean[]> {
+export async function claim(db: Database, attempts: readonly Attempt[], guard: Guard): Promise<boolean[]> {
   const dropped = new Set<Attempt>();
   for (let left = attempts; left.length > 0; left = attempts.filter((one) => !dropped.has(one))) {
     try {
-      await db.transaction((tx) => claimAll(tx, left), { byKey: true });
+      await db.transaction((tx) => Promise.all([guard(tx), claimAll(tx, left)]), { byKey: true });
       break;
     } catch (error) {
       if (!(error instanceof Outdated)) throw error;

@@ -1,5 +1,5 @@
 import type { Frozen } from "@oncepost/core/effects/effect";
-import { insertAttempts, type Attempt } from "./attempts.js";
+import { insertAttempts, type Attempt, type Guard } from "./attempts.js";
 import type { Database, Queryable } from "./database.js";
 import { OPERATION_COLUMNS, toOperation, type Lane, type Operation, type OperationRow } from "./queue.js";
 import { sql } from "./sql.js";
@@ -68,8 +68,9 @@ export async function deferDoubt(db: Queryable, doubt: Doubt, inMs: number | nul
 }
 
 /** Commits a repeat of the request, unless someone else has, or one of its operations was settled as not sent. */
-export function claimRepeat(db: Database, doubt: Doubt, attempt: Attempt): Promise<boolean> {
+export function claimRepeat(db: Database, doubt: Doubt, attempt: Attempt, guard: Guard): Promise<boolean> {
   return db.transaction(async (tx) => {
+    await guard(tx);
     const operations = await tx.query<{ inDoubt: boolean; accepted: boolean }>(sql`
       select state = 'unknown' and request_id = ${doubt.requestId} as "inDoubt", state = 'accepted' as accepted
       from oncepost.operations where id = any(${doubt.operationIds}::uuid[]) order by id for update`);
