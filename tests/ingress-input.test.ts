@@ -55,6 +55,14 @@ test.concurrent("a body that trickles is refused", async () => {
   expect(await answer.finally(() => clearInterval(drip))).toMatchObject({ status: 408, cause: "too-slow" });
 });
 
+test.concurrent("headers that trickle are refused", async () => {
+  const socket = connect({ host: "127.0.0.1", port: Number(new URL(ingress.url).port) }).on("error", () => {});
+  socket.write("POST /hooks/shop/stripe HTTP/1.1\r\nhost: ");
+  const drip = setInterval(() => socket.write("a"), 200);
+  const [answer] = await once(socket, "data").finally(() => clearInterval(drip));
+  expect(String(answer)).toMatch(/^HTTP\/1.1 408/);
+});
+
 test.concurrent("a delivery that cannot be finished in time is answered 503, to be retried", async () => {
   const answer = await post({ url: `${ingress.url}/hooks/shop/hanging`, method: "POST", body: "{}" });
   expect([answer.status, answer.headers.get("retry-after")]).toEqual([503, "5"]);
@@ -215,4 +223,14 @@ test.concurrent("refusals are counted and a few are sampled, with nothing secret
   ]) {
     expect(JSON.stringify(samples) + ingress.system.logs()).not.toContain(secret);
   }
+});
+
+test("unfinished bodies can hold only so much memory, and give it back", async () => {
+  const signed = stripe({ id: "evt_after" });
+  const most = Buffer.alloc(LIMIT - 1, " ");
+  const senders = Array.from({ length: 300 }, () => begin({ ...signed, headers: { "content-length": `${LIMIT}` } }));
+  for (const { socket } of senders) socket.write(most);
+  expect(await Promise.any(senders.map(({ answer }) => answer))).toMatchObject({ status: 503, cause: "overloaded" });
+  for (const { socket } of senders) socket.destroy();
+  await eventually(async () => expect(await post(stripe(most))).toMatchObject({ status: 200 }));
 });

@@ -144,6 +144,8 @@ describe("identity, type, time, resource and version", () => {
     [TIME, TIME],
     [1e300, undefined],
     [-5, undefined],
+    ["01/02/2027", undefined],
+    ["draft 1", undefined],
     ["+275760-09-13T00:00:00Z", undefined],
     ["0001-01-01T00:00:00Z", undefined],
     [{}, undefined],
@@ -249,6 +251,7 @@ describe("options", () => {
     [{ header: "s", signed: "{ts}.{body}" }, "has {ts}, but no option says where"],
     [{ header: "s", digest: "sha-two" }, "is not a digest"],
     [{ header: "s", shared: true }, "must say which field names the account"],
+    [{ header: "s", secrets: "x" }, 'and no "secrets"'],
     [{ header: "s", secret: undefined }, "is undefined"],
   ])("the hmac source refuses %j", (options, message) => {
     expect(() => sources.hmac(options)).toThrow(message);

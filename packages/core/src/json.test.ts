@@ -40,5 +40,6 @@ test("nesting and digits past the limits are refused by name", () => {
   expect(() => parseJson(nested(MAX_DEPTH))).not.toThrow();
   expect(() => parseJson(nested(MAX_DEPTH + 1))).toThrow("nested more than 128 levels");
   expect(() => parseJson(nested(200_000))).toThrow("nested more than 128 levels");
+  expect(parseJson(JSON.stringify(['"', "[".repeat(200_000)]))).toHaveLength(2);
   expect(() => parseJson("9".repeat(1_000_000))).toThrow("more than 1000 digits");
 });

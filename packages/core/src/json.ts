@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 
 export const MAX_DEPTH = 128;
 const MAX_DIGITS = 1000;
+const LONG_TEXT = 100_000;
 
 type Node = Record<string, unknown>;
 
@@ -10,6 +11,7 @@ type Node = Record<string, unknown>;
  * Throws on what is not JSON, or is nested so deeply that later code could overflow its stack.
  */
 export function parseJson(text: string): unknown {
+  if (text.length > LONG_TEXT) checkBrackets(text);
   const value: unknown = JSON.parse(text);
   return mayBeRounded(value, 0) ? restore(value, JSON.parse(quoteLongIntegers(text))) : value;
 }
@@ -33,11 +35,29 @@ export function isObject(value: unknown): value is Node {
 function mayBeRounded(value: unknown, depth: number): boolean {
   if (typeof value === "number") return Math.abs(value) > Number.MAX_SAFE_INTEGER;
   if (!isObject(value)) return false;
-  if (depth === MAX_DEPTH) throw new RangeError(`the JSON is nested more than ${MAX_DEPTH} levels deep`);
+  if (depth === MAX_DEPTH) throw tooDeep();
   let found = false;
   if (Array.isArray(value)) for (const item of value) found = mayBeRounded(item, depth + 1) || found;
   else for (const key in value) found = mayBeRounded(value[key], depth + 1) || found;
   return found;
+}
+
+/** Refuses a long text before it is parsed, since megabytes of brackets take most of a second. */
+function checkBrackets(text: string): void {
+  let depth = 0;
+  let inString = false;
+  for (let index = 0; index < text.length; index++) {
+    const character = text[index];
+    if (character === "\\") index++;
+    else if (character === '"') inString = !inString;
+    else if (inString) continue;
+    else if (character === "]" || character === "}") depth--;
+    else if ((character === "[" || character === "{") && ++depth > MAX_DEPTH) throw tooDeep();
+  }
+}
+
+function tooDeep(): RangeError {
+  return new RangeError(`the JSON is nested more than ${MAX_DEPTH} levels deep`);
 }
 
 function quoteLongIntegers(text: string): string {

@@ -31,13 +31,17 @@ export function parseBody(delivery: Delivery): Body {
   return { value: json(text), verbatim: plain && delivery.body[0] !== BYTE_ORDER_MARK_START };
 }
 
+const peeked = new WeakMap<Delivery, unknown>();
+
 /** For what must be read before the signature can be checked. Undefined when the body is unreadable. */
 export function peek(delivery: Delivery): unknown {
+  if (peeked.has(delivery)) return peeked.get(delivery);
   try {
-    return parseBody(delivery).value;
+    peeked.set(delivery, parseBody(delivery).value);
   } catch {
-    return undefined;
+    peeked.set(delivery, undefined);
   }
+  return peeked.get(delivery);
 }
 
 export function bodyText(delivery: Delivery, plain = isPlainUtf8(delivery.body)): string {

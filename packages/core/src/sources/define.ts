@@ -1,17 +1,15 @@
 import { ConfigError } from "../config/error.js";
+import { isObject } from "../json.js";
 import type { Provider, Schema, SourceOptions } from "./provider.js";
 import { reader } from "./read.js";
 import type { Draft, Source } from "./source.js";
 
+const COMMON_OPTIONS = ["secret", "resource", "schema", "keep", "shared"];
+
 /** Joins what a provider does with what the user asked for. */
 export function defineSource<Payload>(provider: Provider, options: SourceOptions<Payload>): Source<Payload> {
   const { name, scheme, methods, acknowledgement, prepare, greet, handshake, sample } = provider;
-  if (options.shared === true && !provider.accounts && !provider.isFeedback) {
-    throw new ConfigError(`A shared ${name} source must say which field names the account, as in shared: "account".`);
-  }
-  if ("secret" in options && options.secret === undefined) {
-    throw new ConfigError(`The secret of a ${name} source is undefined. env("NAME") would name what is missing.`);
-  }
+  checkOptions(provider, options);
   const sign = (draft: Draft, secret: string): Draft => {
     if (!scheme.sign) throw new ConfigError(`The ${name} source has no sign function.`);
     return scheme.sign({ ...draft, headers: { ...provider.headers?.(draft), ...draft.headers } }, secret);
@@ -34,6 +32,24 @@ export function defineSource<Payload>(provider: Provider, options: SourceOptions
     greet,
     handshake,
   };
+}
+
+/** Nothing has checked the config's types, and a misspelt `secret` would leave the source answering 404. */
+function checkOptions(provider: Provider, options: SourceOptions): void {
+  const { name, takes = [] } = provider;
+  const known = [...COMMON_OPTIONS, ...takes];
+  const stray = isObject(options) ? Object.keys(options).find((option) => !known.includes(option)) : "";
+  if (stray !== undefined) {
+    throw new ConfigError(
+      `A ${name} source takes an object with ${known.join(", ")}${stray && `, and no "${stray}"`}.`,
+    );
+  }
+  if (options.shared === true && !provider.accounts && !provider.isFeedback) {
+    throw new ConfigError(`A shared ${name} source must say which field names the account, as in shared: "account".`);
+  }
+  if ("secret" in options && options.secret === undefined) {
+    throw new ConfigError(`The secret of a ${name} source is undefined. env("NAME") would name what is missing.`);
+  }
 }
 
 function validate<Payload>(schema: Schema<Payload>, payload: unknown): Payload {

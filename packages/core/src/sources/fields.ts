@@ -6,6 +6,9 @@ import type { Delivery } from "./source.js";
 const LATEST = 253_402_300_799_999;
 /** As seconds this is the year 5138, and as milliseconds 1973. */
 const SECONDS_END = 1e11;
+/** ISO 8601 and RFC 2822. Date.parse would make a date of almost anything. */
+const DATE = /^\d{4}-\d\d-\d\d|^(\w{3}, )?\d\d? \w{3} \d{4} /;
+const MAX_ITEMS = 1000;
 
 /** Where a value is: at a dotted path of the payload, in a header, from a function, or the first of several. */
 export type Field<Payload = Untyped> =
@@ -66,9 +69,10 @@ export function textAt(value: unknown, ...path: string[]): string | undefined {
   return text(at(value, ...path));
 }
 
-/** The items at a path, where a single value counts as one. */
+/** The items at a path, where a single value counts as one. No provider's lists of recipients come near the cap. */
 export function listAt(value: unknown, ...path: string[]): unknown[] {
-  return [at(value, ...path) ?? []].flat();
+  const found = at(value, ...path) ?? [];
+  return Array.isArray(found) ? found.slice(0, MAX_ITEMS) : [found];
 }
 
 export function header(delivery: Pick<Delivery, "headers">, name: string): string | undefined {
@@ -80,6 +84,7 @@ export function header(delivery: Pick<Delivery, "headers">, name: string): strin
 export function timeOf(value: string | undefined): number | undefined {
   if (value === undefined) return undefined;
   const number = Number(value);
+  if (Number.isNaN(number) && !DATE.test(value)) return undefined;
   const unix = number < SECONDS_END ? number * 1000 : number;
   // Date.parse would read a time with no zone as this machine's.
   const time = Number.isNaN(number) ? Date.parse(value.replace(/^\d{4}-\d\d-\d\d[T ][\d:.]+$/, "$&Z")) : unix;

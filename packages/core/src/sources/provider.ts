@@ -23,6 +23,8 @@ export type Report = Pick<Feedback, "kind"> & Partial<Omit<Feedback, "kind">>;
 export interface Provider extends EventFields, Protocol {
   name: string;
   scheme: Scheme;
+  /** The names of its options, besides those that every source takes. */
+  takes?: readonly string[];
   /** Reads a delivery that is more than JSON or a form in the body. Throws with the cause when it is unreadable. */
   parse?(delivery: Delivery): Body;
   /** The payloads of the events in a body, where that is not the body itself. It throws likewise. */

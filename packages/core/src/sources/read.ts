@@ -10,7 +10,6 @@ import type { Delivery, Reading, Source, SourceEvent, Unreadable } from "./sourc
 
 export const MAX_BATCH = 10_000;
 export const MAX_ID_BYTES = 1024;
-const MAX_REPORTS = 1000;
 const UNKNOWN_TYPE = "unknown";
 
 /** Makes a source's `read`. */
@@ -62,7 +61,7 @@ function eventReader(provider: Provider, options: SourceOptions): EventReader {
     const id = givenId ? givenId + suffix : `sha256:${sha256(stringifyJson(payload))}`;
     const type = givenType ?? UNKNOWN_TYPE;
     const time = timeOf(timeTextOf(payload, delivery));
-    const reports = provider.reports?.(payload, type).slice(0, MAX_REPORTS) ?? [];
+    const reports = provider.reports?.(payload, type) ?? [];
     const isFeedback = reports.length > 0 || provider.isFeedback?.(type);
     return {
       id,

@@ -12,7 +12,12 @@ export function table<Value>(entries: Record<string, Value>): (word: string | un
 
 /** The bare addresses among `Name <address>` and plain ones. */
 export function addresses(values: readonly unknown[]): string[] {
-  return values.flatMap((value) => text(value)?.replace(/^.*<|>\s*$/gs, "") ?? []);
+  return values.flatMap(
+    (value) =>
+      text(value)
+        ?.replace(/^.*<|>\s*$/gs, "")
+        .trim() ?? [],
+  );
 }
 
 /** For an event that lists a message's recipients without saying whom it is about: none of several gets the blame. */

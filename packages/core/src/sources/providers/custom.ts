@@ -8,6 +8,9 @@ import { MISMATCH } from "../schemes/checks.js";
 import { hmacScheme, type Hmac, type Layout } from "../schemes/hmac.js";
 import type { Delivery, Draft, Protocol, Scheme, Source } from "../source.js";
 
+const DESCRIBING = ["provider", "id", "type", "time", "version", "batch", "handshake", "acknowledgement"];
+const SIGNING = ["header", "prefix", "signed", "timestamp", "idHeader", "tolerance", "digest", "encoding", "key"];
+
 /** How to read a provider that has no source of its own. `id` and `type` are the fields so named by default. */
 export interface Described<Payload = unknown>
   extends SourceOptions<Payload>, Omit<EventFields, "resource">, Pick<Protocol, "handshake" | "acknowledgement"> {
@@ -50,6 +53,7 @@ function described(name: string, scheme: Scheme, options: Described, isSigned?: 
   const idIsSigned = leaves(id).every((one) => typeof one === "string" || isSigned?.(headerName(one) ?? ""));
   return {
     name: options.provider ?? name,
+    takes: [...DESCRIBING, ...(name === "hmac" ? SIGNING : ["verify", "sign"])],
     scheme,
     id,
     type,

@@ -4,7 +4,7 @@ import type { BounceClass, FeedbackKind } from "../../projections/feedback.js";
 import { contentType, json, peek } from "../body.js";
 import { classifyBounce } from "../bounces.js";
 import { defineSource } from "../define.js";
-import { at, header, iso, seconds, textAt, timeOf } from "../fields.js";
+import { at, header, iso, listAt, seconds, textAt, timeOf } from "../fields.js";
 import type { Report, TimedOptions } from "../provider.js";
 import { sha256 } from "../read.js";
 import { mailboxes, table } from "../reports.js";
@@ -33,6 +33,7 @@ export function mailgun<Payload = unknown>(options: TimedOptions<Payload> = {}):
   return defineSource(
     {
       name: "mailgun",
+      takes: ["tolerance"],
       // It retries for 8 hours, perhaps under the first signature.
       scheme: scheme(milliseconds(options.tolerance ?? "9h")),
       prepare: fromMultipart,
@@ -43,7 +44,7 @@ export function mailgun<Payload = unknown>(options: TimedOptions<Payload> = {}):
       resource: [messageId, "Message-Id"],
       // The signature covers nothing of the event, so its token is bound to the first event that came with it.
       fingerprint: (_, delivery) => signedText(proofIn(peek(delivery))),
-      accounts: (mail) => mailboxes(textAt(mail, "recipient")?.split(/\s*,\s*/) ?? []),
+      accounts: (mail) => mailboxes(listAt(textAt(mail, "recipient")?.split(","))),
       isFeedback: (type) => type !== INBOUND && type !== "stored",
       reports,
       sample,

@@ -19,6 +19,7 @@ export function moosewave<Payload = unknown>(options: TimedOptions<Payload> = {}
   return defineSource(
     {
       name: "moosewave",
+      takes: ["tolerance"],
       scheme: hmacScheme({
         header: ["moosewave-signature", "x-postwave-signature", "postwave-signature"],
         prefix: "v1=",

@@ -9,6 +9,7 @@ export function paddle<Payload = unknown>(options: TimedOptions<Payload> = {}): 
   return defineSource(
     {
       name: "paddle",
+      takes: ["tolerance"],
       scheme: hmacScheme({
         header: "paddle-signature",
         prefix: "h1=",

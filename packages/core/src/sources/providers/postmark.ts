@@ -44,6 +44,7 @@ export function postmark<Payload = unknown>(options: PostmarkOptions<Payload> = 
   return defineSource(
     {
       name: "postmark",
+      takes: ["header"],
       scheme: credentialScheme("Basic", options.header),
       id: [(event) => type(event) === INBOUND && at(event, "MessageID"), { header: ID }],
       type,

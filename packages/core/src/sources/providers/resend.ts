@@ -51,6 +51,7 @@ function mailblastrKey(secret: string): Buffer {
 function resendLike(name: string, key: (secret: string) => Buffer, { tolerance }: TimedOptions): Provider {
   return {
     name,
+    takes: ["tolerance"],
     scheme: hmacScheme({ ...standardLayout(SVIX_FIRST, tolerance), prefix: "v1,", encoding: "base64", key }),
     id: SVIX_FIRST.map((family) => ({ header: `${family}-id` })),
     type: "type",

@@ -34,6 +34,7 @@ export function sendgrid<Payload = unknown>(options: TimedOptions<Payload> = {})
   return defineSource(
     {
       name: "sendgrid",
+      takes: ["tolerance"],
       scheme: headerScheme(
         {
           header: "x-twilio-email-event-webhook-signature",

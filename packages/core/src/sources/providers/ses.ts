@@ -42,6 +42,7 @@ export function ses<Payload = unknown>(options: SesOptions<Payload> = {}): Sourc
   return defineSource(
     {
       name: "ses",
+      takes: ["topic", "tolerance", "fetch"],
       scheme,
       handshake,
       credential: "UnsubscribeURL",

@@ -15,6 +15,7 @@ export function shopify<Payload = unknown>(options: ShopifyOptions<Payload> = {}
   return defineSource(
     {
       name: "shopify",
+      takes: ["trustShopHeader"],
       scheme: hmacScheme({ header: spellings("hmac-sha256"), encoding: "base64" }),
       id: headerField("webhook-id"),
       type,

@@ -12,6 +12,7 @@ export function slack<Payload = unknown>(options: TimedOptions<Payload> = {}): S
   return defineSource(
     {
       name: "slack",
+      takes: ["tolerance"],
       scheme: hmacScheme({
         header: "x-slack-signature",
         prefix: "v0=",

@@ -28,6 +28,7 @@ export function svix<Payload = unknown>(options: StandardWebhooksOptions<Payload
 function standard(name: string, families: readonly string[], options: StandardWebhooksOptions): Provider {
   return {
     name,
+    takes: ["tolerance", "endpointId", "type", "time", "version"],
     scheme: standardScheme(families, options),
     greet: standardGreeting(options),
     id: families.map((family) => ({ header: `${family}-id` })),

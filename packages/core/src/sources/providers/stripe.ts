@@ -9,6 +9,7 @@ export function stripe<Payload = unknown>(options: TimedOptions<Payload> = {}): 
   return defineSource(
     {
       name: "stripe",
+      takes: ["tolerance"],
       scheme: hmacScheme({
         header: "stripe-signature",
         prefix: "v1=",

@@ -26,6 +26,7 @@ export function twilio<Payload = unknown>(options: TwilioOptions<Payload>): Sour
   return defineSource(
     {
       name: "twilio",
+      takes: ["url"],
       scheme: scheme(new URL(options.url)),
       methods: ["GET"],
       parse,
