@@ -1,17 +1,20 @@
+import { fileURLToPath } from "node:url";
 import { jest } from "@jest/globals";
 import { email, env, mailers, rule, sources, type TenantOptions } from "../index.js";
+import { openTemplates } from "../templates/templates.js";
 import type { Config, TenantFunction } from "./config.js";
 import { openTenants } from "./tenants.js";
 
 afterEach(() => void jest.useRealTimers());
 
-const receipt = rule({ name: "receipt", on: {}, key: () => [], send: email({ to: () => null, template: "receipt" }) });
+const receipt = rule({ name: "receipt", on: {}, key: () => [], send: email({ to: () => null, template: "notice" }) });
 
 async function open(tenants: Config["tenants"], rest: Partial<Config> = {}) {
   const errors: string[] = [];
   const config = {
     sources: { resend: sources.resend(), connect: sources.stripe({ secret: "s", shared: true }) },
     rules: [receipt],
+    templates: openTemplates(fileURLToPath(new URL("../../../../tests/configs/templates", import.meta.url))),
     from: "Shop <orders@shop.example>",
     mailers: { default: mailers.resend({ apiKey: "re_1" }) },
     tenants,
@@ -48,6 +51,7 @@ describe("tenants in the config", () => {
     [{ secret: "x" }, '"secret" is not an option'],
     [{ accounts: { resend: "x" } }, 'It has an account at "resend", not a shared source'],
     [{ from: "nobody" }, "from: Not an email address"],
+    [{ templates: { notice: { subject: "{% if %}" } } }, 'rule "receipt"'],
     [{ timeZone: "Mars/Olympus" }, "locale or timeZone"],
     [
       { mailers: { default: mailers.resend({ apiKey: env("ONCEPOST_TEST_UNSET") }) } },

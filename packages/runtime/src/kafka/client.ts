@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
+import { ConfigError } from "@oncepost/core/config/error";
 import kafkajs, { type Admin, type Kafka, type KafkaConfig } from "kafkajs";
 import { choiceSetting, requiredSetting, setting } from "../service/settings.js";
 
