@@ -99,6 +99,20 @@ describe("Resend", () => {
     );
   });
 
+  test("a look-up that is cut short keeps what it has found, and passes on the rate", async () => {
+    const { fake, mailer } = await open({ perSecond: 50 });
+    const request = prepare(mailer, sampleMail(), sampleMail(), sampleMail());
+    await request.send();
+    const rates = [];
+    const pace = async () => {
+      if (rates.length === 3) throw new Error("no room");
+    };
+    const learn = ({ limit }) => rates.push(limit);
+    const found = await mailer.lookUp({ ...request.frozen, since: new Date(), signal: soon(), pace, learn });
+    expect(found.map(({ providerId }) => providerId)).toEqual([fake.inbox[2].id, fake.inbox[1].id]);
+    expect(rates).toEqual([50, 50, 50]);
+  });
+
   test("erasing one mail of a batch leaves the others", async () => {
     const { mailer } = await open();
     const mails = [sampleMail(), sampleMail()];

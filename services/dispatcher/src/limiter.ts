@@ -1,4 +1,4 @@
-import type { Effect, Reply } from "@oncepost/core/effects/effect";
+import type { Effect, RateHint, Reply } from "@oncepost/core/effects/effect";
 import { Semaphore } from "@oncepost/core/semaphore";
 import { REPORT_LASTS_MS, type Share } from "./shared-limits.js";
 
@@ -70,6 +70,11 @@ export class Limiter {
     this.#serve();
   }
 
+  learnRate({ limit, windowMs }: RateHint): void {
+    // A little under the limit, since requests do not arrive as evenly as they leave.
+    this.#learnedGapMs = (1.03 * windowMs) / limit;
+  }
+
   get #concurrency(): number {
     return Math.min(this.effect.limits.concurrency, FIRST_CALLS + this.#replies);
   }
@@ -84,8 +89,7 @@ export class Limiter {
 
   #learn({ rate, outcome }: Reply): void {
     this.#replies++;
-    // A little under the limit, since requests do not arrive as evenly as they leave.
-    if (rate) this.#learnedGapMs = (1.03 * rate.windowMs) / rate.limit;
+    if (rate) this.learnRate(rate);
     if (outcome.kind === "retry" && outcome.limited) {
       this.#heldUntil = Math.max(this.#heldUntil, Date.now() + (outcome.afterMs ?? rate?.resetMs ?? 1000));
     }

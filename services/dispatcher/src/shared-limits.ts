@@ -38,8 +38,9 @@ export interface Share {
 }
 
 /**
- * One hash for each account: `next` is when a call may start, and each other field is an instance's "calls demand time".
- * Each report replaces the last, so a lost one leaks nothing. Redis's clock is the only one read.
+ * One hash for each account: `next` is when a call may start, `gap` serves an instance that has yet to learn the rate,
+ * and each other field is an instance's "calls demand time". Each report replaces the last, so a lost one leaks
+ * nothing. Redis's clock is the only one read.
  */
 const EXCHANGE = `
   local me, calls, wanted, concurrency = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3]), tonumber(ARGV[4])
@@ -52,6 +53,8 @@ const EXCHANGE = `
   for i = 1, #fields, 2 do
     if fields[i] == 'next' then
       next = tonumber(fields[i + 1])
+    elseif fields[i] == 'gap' then
+      if gap == 0 then gap = tonumber(fields[i + 1]) end
     elseif fields[i] ~= me then
       local theirs, unmet, at = string.match(fields[i + 1], '(%S+) (%S+) (%S+)')
       if now - at > ${REPORT_LASTS_MS} then
@@ -72,7 +75,7 @@ const EXCHANGE = `
   end
 
   local report = string.format('%d %d %.0f', calls + granted, wanted - granted, now)
-  redis.call('HSET', KEYS[1], 'next', string.format('%.3f', next), me, report)
+  redis.call('HSET', KEYS[1], 'next', string.format('%.3f', next), 'gap', string.format('%.6f', gap), me, report)
   local wait = math.max(0, math.ceil(next - now))
   redis.call('PEXPIRE', KEYS[1], wait + ${REPORT_LASTS_MS})
   return {granted, wait}`;

@@ -1,5 +1,6 @@
 import { describeError } from "@oncepost/core/config/error";
 import { backoff } from "@oncepost/core/duration";
+import type { RateHint } from "@oncepost/core/effects/effect";
 import { stringifyJson } from "@oncepost/core/json";
 import { accept } from "@oncepost/runtime/store/operations";
 import type { Operation } from "@oncepost/runtime/store/queue";
@@ -145,11 +146,12 @@ async function lookUp(
     if (!(await limiter.acquire(Date.now() + TURN_MS))) throw new Error("the account's rate limit left no room");
     limiter.release();
   };
+  const learn = (rate: RateHint): void => limiter.learnRate(rate);
   try {
     const { format, firstAt: since } = doubt;
     const operationIds = open.map(({ id }) => id);
     const signal = AbortSignal.timeout(LOOK_UP_TIMEOUT_MS);
-    const found = await effect.lookUp!({ format, body: doubt.body!, operationIds, since, signal, pace });
+    const found = await effect.lookUp!({ format, body: doubt.body!, operationIds, since, signal, pace, learn });
     const acceptances = found
       .filter(({ operationId }) => open.some(({ id }) => id === operationId))
       .map(({ operationId: id, providerId, result }) => ({

@@ -51,6 +51,8 @@ export interface LookUp extends Frozen {
   signal: AbortSignal;
   /** Await this before each request: look-ups share the account's rate limit. */
   pace(): Promise<void>;
+  /** Passes on what an answer said of that limit. */
+  learn?(rate: RateHint): void;
 }
 
 /** An operation that a look-up found at the provider. */

@@ -4,7 +4,7 @@ import { digest } from "../../identity.js";
 import type { Untyped } from "../../rules/rule.js";
 import { credential, limitsOf, splitUrl, type AccountOptions } from "../account.js";
 import { callHttp, isSuccess, type Answer, type Silence } from "../call.js";
-import type { Reply } from "../effect.js";
+import type { LookUp, Reply } from "../effect.js";
 import { freezeMail, thawMail } from "../frozen.js";
 import type { Mail } from "../mail.js";
 import type { Mailer } from "../mailer.js";
@@ -23,6 +23,9 @@ export interface ApiRequest {
   body?: string | Buffer;
   signal: AbortSignal;
 }
+
+/** Who asks: a look-up, which keeps to the account's rate, or anything with a deadline. */
+export type Asker = Pick<LookUp, "signal"> & Partial<Pick<LookUp, "pace" | "learn">>;
 
 /** How one provider's HTTP API speaks. */
 export interface Dialect {
@@ -75,7 +78,7 @@ export class Api {
 
   /** Sends `count` messages in one request, and says what came of it. */
   async send(request: ApiRequest, count: number): Promise<Reply> {
-    const { name, rateWindowMs } = this.#dialect;
+    const { name } = this.#dialect;
     let answer: Answer | Silence;
     try {
       answer = await this.#call(request);
@@ -85,7 +88,7 @@ export class Api {
     }
     if (answer.status === undefined) return replies.replyToSilence(name, answer);
 
-    const rate = rateWindowMs ? replies.rateHint(answer, rateWindowMs) : undefined;
+    const rate = this.#rate(answer);
     const ids = isSuccess(answer) ? this.#dialect.accepted(readJson(answer), answer) : undefined;
     // A batch's answer lists other people's message ids, which each operation stores for itself.
     if (ids?.length === count) return { outcome: { kind: "accepted", ids }, answer: String(answer.status), rate };
@@ -98,10 +101,13 @@ export class Api {
   }
 
   /** Gives the JSON of a 2xx answer, and throws on anything else. */
-  async read(path: string, signal: AbortSignal, query?: object): Promise<Untyped> {
+  async read(path: string, { signal, pace, learn }: Asker, query?: object): Promise<Untyped> {
+    await pace?.();
     const body = query && JSON.stringify(query);
     const answer = await this.#call({ method: body ? "POST" : "GET", path, body, signal });
     if (answer.status === undefined) throw new Error(`${this.#dialect.name}: ${answer.reason}`);
+    const rate = this.#rate(answer);
+    if (rate) learn?.(rate);
     const json = isSuccess(answer) ? readJson(answer) : undefined;
     if (json === undefined) throw new ApiError(this.#dialect.name, this.#refusal(answer));
     return json;
@@ -110,16 +116,16 @@ export class Api {
   /** Tries the key on a path that only reads. `sendOnly` knows the refusal that a good key with no such right gets. */
   async probe(path: string, signal: AbortSignal, sendOnly?: (refusal: replies.Refusal) => boolean): Promise<void> {
     try {
-      await this.read(path, signal);
+      await this.read(path, { signal });
     } catch (error) {
       if (!(error instanceof ApiError && sendOnly?.(error.refusal))) throw error;
     }
   }
 
   /** Like `read`, but gives undefined where the provider has no such thing. */
-  async find(path: string, signal: AbortSignal): Promise<Untyped> {
+  async find(path: string, asker: Asker): Promise<Untyped> {
     try {
-      return await this.read(path, signal);
+      return await this.read(path, asker);
     } catch (error) {
       if (error instanceof ApiError && error.refusal.status === 404) return undefined;
       throw error;
@@ -140,6 +146,11 @@ export class Api {
       answer.body = answer.body.replaceAll(key, "[key]");
     }
     return answer;
+  }
+
+  #rate(answer: Answer): Reply["rate"] {
+    const { rateWindowMs } = this.#dialect;
+    return rateWindowMs ? replies.rateHint(answer, rateWindowMs) : undefined;
   }
 
   #refusal(answer: Answer): replies.Refusal {

@@ -7,7 +7,7 @@ import { thawMail } from "../frozen.js";
 import type { Mail } from "../mail.js";
 import { formatMailbox } from "../mailbox.js";
 import type { Mailer } from "../mailer.js";
-import { allIds, Api, keylessMailer, type ApiOptions, type ApiRequest, type Dialect } from "./api.js";
+import { allIds, Api, keylessMailer, type ApiOptions, type ApiRequest, type Asker, type Dialect } from "./api.js";
 import { polled, SEARCH_MARGIN_MS } from "./status.js";
 
 export interface MailgunOptions extends ApiOptions {
@@ -31,8 +31,8 @@ export function mailgun(options: MailgunOptions): Mailer {
   if (!options.domain) throw new ConfigError("Mailgun needs its sending `domain`.");
   const api = new Api(MAILGUN, options);
   const root = `/v3/${encodeURIComponent(options.domain)}`;
-  const events: Events = async (filter, signal) =>
-    (await api.read(`${root}/events?${new URLSearchParams({ ...filter, limit: "300" })}`, signal)).items;
+  const events: Events = async (filter, asker) =>
+    (await api.read(`${root}/events?${new URLSearchParams({ ...filter, limit: "300" })}`, asker)).items;
   return {
     ...keylessMailer("mailgun", api, options, async (mail) => ({ path: `${root}/messages`, ...(await toForm(mail)) })),
     lookUp: (request) => lookUp(events, request),
@@ -41,7 +41,7 @@ export function mailgun(options: MailgunOptions): Mailer {
   };
 }
 
-type Events = (filter: Record<string, string>, signal: AbortSignal) => Promise<Untyped[]>;
+type Events = (filter: Record<string, string>, asker: Asker) => Promise<Untyped[]>;
 
 async function toForm(mail: Mail): Promise<Pick<ApiRequest, "headers" | "body">> {
   const form = new FormData();
@@ -69,8 +69,7 @@ async function toForm(mail: Mail): Promise<Pick<ApiRequest, "headers" | "body">>
 async function lookUp(events: Events, request: LookUp): Promise<Found[]> {
   const { operationId, to } = thawMail(request);
   const begin = String(Math.floor((request.since.getTime() - SEARCH_MARGIN_MS) / 1000));
-  await request.pace();
-  const items = await events({ begin, ascending: "yes", recipient: asciiAddress(to.address) }, request.signal);
+  const items = await events({ begin, ascending: "yes", recipient: asciiAddress(to.address) }, request);
   const found = items.find((item) => item["user-variables"]?.op_id === operationId);
   // A send returns the id in angle brackets, and an event names it without them.
   const id = found?.message?.headers?.["message-id"];
@@ -86,7 +85,7 @@ const EVENTS = new Map<string, FeedbackKind>([
 ]);
 
 async function status(events: Events, messageId: string, signal: AbortSignal): Promise<Feedback[]> {
-  const items = await events({ "message-id": messageId.replace(/^<|>$/g, "") }, signal);
+  const items = await events({ "message-id": messageId.replace(/^<|>$/g, "") }, { signal });
   return items.flatMap(({ event, severity, timestamp: time, recipient, "user-variables": variables }) => {
     const kind = EVENTS.get(event === "failed" ? `failed ${severity}` : event);
     return kind ? polled(kind, { messageId, time, recipient, operationId: variables?.op_id }) : [];

@@ -61,8 +61,7 @@ function toBody(mail: Mail, stream: string): string {
 async function lookUp(api: Api, stream: string, request: LookUp): Promise<Found[]> {
   const { operationId } = thawMail(request);
   const query = new URLSearchParams({ count: "10", offset: "0", messagestream: stream, metadata_op_id: operationId });
-  await request.pace();
-  const { Messages } = await api.read(`/messages/outbound?${query}`, request.signal);
+  const { Messages } = await api.read(`/messages/outbound?${query}`, request);
   const found = Messages.find((message: Untyped) => message.Metadata?.op_id === operationId);
   return found ? [{ operationId, providerId: found.MessageID }] : [];
 }
@@ -76,7 +75,7 @@ const NOT_FOUND = "701";
 
 async function status(api: Api, messageId: string, signal: AbortSignal): Promise<Feedback[]> {
   const message = await api
-    .find(`/messages/outbound/${encodeURIComponent(messageId)}/details`, signal)
+    .find(`/messages/outbound/${encodeURIComponent(messageId)}/details`, { signal })
     .catch((error) => {
       if (!(error instanceof ApiError && error.refusal.code === NOT_FOUND)) throw error;
     });

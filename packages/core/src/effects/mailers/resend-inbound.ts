@@ -19,7 +19,7 @@ export function receivedByResend(account: Account | ((tenant: Tenant) => Account
       const api = new Api(RESEND, typeof account === "function" ? account(tenant) : account);
       if (!/^[\w-]+$/.test(id)) throw new BadRecord("This is not the id of a mail at Resend.");
       try {
-        const mail = await api.find(`/emails/receiving/${id}?html_format=cid`, signal);
+        const mail = await api.find(`/emails/receiving/${id}?html_format=cid`, { signal });
         return new Map(mail ? [[id, toInboundMail(id, mail)]] : []);
       } catch (error) {
         throw error instanceof ApiError && isAboutOneMail(error) ? new BadRecord(error.message) : error;

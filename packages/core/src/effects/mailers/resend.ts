@@ -73,7 +73,7 @@ export function resend(options: ResendOptions): Mailer {
 
 /** The list has no filter and omits tags, so each mail to one of these recipients is fetched to read its tag. */
 async function lookUp(api: Api, request: LookUp): Promise<Found[]> {
-  const { operationIds, signal } = request;
+  const { operationIds } = request;
   const mails = showRequest(request).filter((mail) => mail !== null && "to" in mail);
   const sought = mails.filter((mail) => operationIds.includes(mail.operationId));
   const recipients = new Set(sought.map((mail) => normalizeAddress(mail.to.address)));
@@ -82,8 +82,7 @@ async function lookUp(api: Api, request: LookUp): Promise<Found[]> {
   try {
     for await (const listed of listSince(api, request)) {
       if (![listed.to].flat().some((to) => recipients.has(normalizeAddress(String(to))))) continue;
-      await request.pace();
-      const operationId = operationOf(await api.find(`/emails/${encodeURIComponent(listed.id)}`, signal));
+      const operationId = operationOf(await api.find(`/emails/${encodeURIComponent(listed.id)}`, request));
       if (operationId && operationIds.includes(operationId)) found.push({ operationId, providerId: listed.id });
       if (found.length === operationIds.length) break;
     }
@@ -97,8 +96,7 @@ async function lookUp(api: Api, request: LookUp): Promise<Found[]> {
 async function* listSince(api: Api, request: LookUp): AsyncGenerator<Untyped> {
   let after = "";
   for (let page = 0; page < MOST_PAGES; page++) {
-    await request.pace();
-    const { data, has_more } = await api.read(`/emails?limit=100${after}`, request.signal);
+    const { data, has_more } = await api.read(`/emails?limit=100${after}`, request);
     for (const listed of data) {
       if (readTime(listed.created_at) < request.since.getTime() - SEARCH_MARGIN_MS) return;
       yield listed;
@@ -128,7 +126,7 @@ const LAST_EVENTS = new Map<string, FeedbackKind[]>([
 ]);
 
 export async function status(api: Api, id: string, signal: AbortSignal): Promise<Feedback[]> {
-  const mail = await api.find(`/emails/${encodeURIComponent(id)}`, signal);
+  const mail = await api.find(`/emails/${encodeURIComponent(id)}`, { signal });
   return (LAST_EVENTS.get(mail?.last_event ?? mail?.status) ?? []).map((kind) =>
     polled(kind, {
       messageId: id,

@@ -25,7 +25,7 @@ export function sendgrid(options: ApiOptions): Mailer {
     ...keylessMailer("sendgrid", api, options, (mail) => ({ path: "/v3/mail/send", body: toBody(mail) })),
     lookUp: (request) => lookUp(api, request),
     async probe(signal) {
-      const { scopes } = await api.read("/v3/scopes", signal);
+      const { scopes } = await api.read("/v3/scopes", { signal });
       if (!scopes?.includes("mail.send")) throw new Error("This SendGrid key lacks the scope mail.send.");
     },
   };
@@ -56,12 +56,10 @@ async function lookUp(api: Api, request: LookUp): Promise<Found[]> {
   const { operationId, to } = thawMail(request);
   const since = new Date(request.since.getTime() - SEARCH_MARGIN_MS).toISOString().replace(/\.\d+/, "");
   const query = `to_email = ${JSON.stringify(asciiAddress(to.address))} AND sg_message_id_created_at > TIMESTAMP "${since}"`;
-  await request.pace();
-  const { messages } = await api.read("/v3/logs", request.signal, { query, limit: 100 });
+  const { messages } = await api.read("/v3/logs", request, { query, limit: 100 });
 
   for (const { sg_message_id: id } of messages as Untyped[]) {
-    await request.pace();
-    const message = await api.find(`/v3/logs/${encodeURIComponent(id)}`, request.signal);
+    const message = await api.find(`/v3/logs/${encodeURIComponent(id)}`, request);
     if (message?.custom_args?.op_id === operationId) return [{ operationId, providerId: id.split(".")[0] }];
   }
   return [];

@@ -111,7 +111,7 @@ const EVENTS = new Map<string, FeedbackKind>([
 ]);
 
 async function status(api: Api, messageId: string, signal: AbortSignal): Promise<Feedback[]> {
-  const message = await api.find(`/v2/email/insights/${encodeURIComponent(messageId)}`, signal);
+  const message = await api.find(`/v2/email/insights/${encodeURIComponent(messageId)}`, { signal });
   const [insight] = message?.Insights ?? [];
   return (insight?.Events ?? []).flatMap(({ Type, Timestamp: time }: Untyped) => {
     const kind = EVENTS.get(Type);
