@@ -149,6 +149,19 @@ describe("Resend", () => {
   });
 });
 
+test("inbound mail is read at a third of Resend's rate, and not again by each step", async () => {
+  const reads = [];
+  const fake = await started(startResend({ perSecond: 30, onQuery: () => void reads.push(Date.now()) }));
+  const inbound = receivedByResend({ apiKey: "re_test", baseUrl: fake.url });
+  const load = (id) => inbound.load([id], { signal: soon() });
+  const [first, ...others] = Array.from({ length: 5 }, () => fake.receive({}).data.email_id);
+  await load(first);
+  const began = Date.now();
+  await Promise.all([first, ...others].map(load));
+  expect(reads).toHaveLength(5);
+  expect(reads[4] - began).toBeGreaterThanOrEqual(300);
+});
+
 describe("SMTP", () => {
   const open = (port, options = {}) => mailers.smtp({ host: "127.0.0.1", port, ...options });
 

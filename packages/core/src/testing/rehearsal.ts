@@ -97,7 +97,10 @@ export class Rehearsal {
         if (await perform(id, verdict, planned, scene, into)) this.#seen.add(id);
       } catch (error) {
         const where = `The step "${planned.step.name}" of the rule "${subject.rule.name}"`;
-        throw new ConfigError(`${where} failed: ${describeError(error)}`, { cause: error });
+        const { after } = planned.step;
+        const hint =
+          after && !scene.results?.[after] ? `. The results given have nothing for the step "${after}".` : "";
+        throw new ConfigError(`${where} failed: ${describeError(error)}${hint}`, { cause: error });
       }
     }
     if (isNew) return { outcome: "admitted", reason: "the fact is new", key };
