@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { ConfigError } from "@oncepost/core/config/error";
 import { Command } from "commander";
+import { addDrillCommand } from "./commands/drill.js";
 import { addPreviewCommand } from "./commands/preview.js";
 import { addProjectCommands } from "./commands/project.js";
 import { addJobCommands } from "./commands/jobs.js";
@@ -28,6 +29,7 @@ addTriggerCommand(program);
 addJobCommands(program);
 addRecoverCommands(program);
 addPreviewCommand(program);
+addDrillCommand(program);
 
 try {
   await program.parseAsync();

@@ -12,6 +12,10 @@ export interface Message {
   value: Buffer | null;
 }
 
+export function partitionOf(key: string | Buffer, partitions: number): number {
+  return crc32(key) % partitions;
+}
+
 /**
  * Makes one produce call at a time. kafkajs's retries and idempotence stay off, since with either of them it can
  * acknowledge records that it never stored.
@@ -65,7 +69,7 @@ export class Sender {
           this.#repartitioned = partitionMetadata.length !== (this.#partitions ?? partitionMetadata.length);
           this.#partitions = partitionMetadata.length;
           if (this.#repartitioned) throw new Error("The topic has new partitions");
-          const partition = crc32(message.key!) % partitionMetadata.length;
+          const partition = partitionOf(message.key!, partitionMetadata.length);
           this.#touched.add(partition);
           return partition;
         },

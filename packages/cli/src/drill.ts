@@ -1,0 +1,44 @@
+import { randomInt } from "node:crypto";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { drill } from "@oncepost/infra/drill/drill";
+import { formatReport } from "@oncepost/infra/drill/report";
+import { openRig } from "@oncepost/infra/drill/rig";
+import { stopSignal } from "./stop-signal.js";
+
+const INTERRUPTED = 130;
+
+export interface DrillOptions {
+  seed?: number;
+  deliveries: number;
+  faults: number;
+  session?: number;
+  json?: boolean;
+}
+
+/** Gives the exit code. The report goes to standard output, and progress to standard error. */
+export async function runDrill({ seed = randomInt(1e6), session, json, ...size }: DrillOptions): Promise<number> {
+  const interrupt = new AbortController();
+  void stopSignal().then(() => interrupt.abort());
+  const { signal } = interrupt;
+  const dataDir = mkdtempSync(join(tmpdir(), "oncepost-drill-"));
+  const cli = fileURLToPath(new URL("main.js", import.meta.url));
+  let passed = false;
+  try {
+    console.error(`Seed ${seed}. Starting 3 Kafka brokers, Postgres, Redis and 2 of each service in ${dataDir}`);
+    const rig = await openRig({ cli, dataDir, sessionMs: session, signal, log: console.error });
+    const report = await drill(rig, { seed, ...size }).finally(() => rig.close());
+    console.log(json ? JSON.stringify(report, null, 2) : formatReport(report));
+    passed = report.passed;
+    return passed ? 0 : 1;
+  } catch (error) {
+    if (!signal.aborted) throw error;
+    console.error("Interrupted, so nothing was judged.");
+    return INTERRUPTED;
+  } finally {
+    if (passed || signal.aborted) rmSync(dataDir, { recursive: true });
+    else console.error(`The logs and the servers' data are kept in ${dataDir}`);
+  }
+}
