@@ -3,7 +3,7 @@ import globals from "globals";
 import ts from "typescript-eslint";
 
 const services = ["ingress", "processor", "dispatcher", "console"];
-const tests = ["**/*.test.ts", "tests/**"];
+const tests = ["**/*.{test,spec}.ts", "tests/**"];
 const servers = ["kafkajs", "pg", "express", "ioredis"];
 
 /** Imports run one way: cli → services → runtime → core, schemas. */

@@ -21,6 +21,8 @@ export interface Download {
   fetchInto(folder: string): Promise<void>;
 }
 
+const underWay = new Map<string, Promise<string>>();
+
 /** A download's folder, if it is complete. */
 export function downloaded(name: string): string | undefined {
   const folder = join(cacheDir(), name);
@@ -29,8 +31,16 @@ export function downloaded(name: string): string | undefined {
 
 /** Gives a download's folder, fetching it first if need be. One that was interrupted is fetched afresh. */
 export async function cached(download: Download, log: Log): Promise<string> {
+  const { name } = download;
+  const folder = downloaded(name) ?? underWay.get(name);
+  if (folder) return folder;
+  const fetching = fetchOnce(download, log).finally(() => underWay.delete(name));
+  underWay.set(name, fetching);
+  return fetching;
+}
+
+async function fetchOnce(download: Download, log: Log): Promise<string> {
   const folder = join(cacheDir(), download.name);
-  if (downloaded(download.name)) return folder;
   mkdirSync(cacheDir(), { recursive: true });
 
   const began = Date.now();

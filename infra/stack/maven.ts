@@ -1,5 +1,4 @@
-import { realpathSync } from "node:fs";
-import { dirname } from "node:path";
+import { delimiter, dirname } from "node:path";
 import type { Log } from "./cache.js";
 import { program } from "./programs.js";
 import { runToEnd } from "./tether.js";
@@ -21,6 +20,7 @@ export async function maven(goal: string, args: string[], log: Log): Promise<(fo
         ...args,
       ],
       cwd: dirname(folder),
-      env: { JAVA_HOME: process.env.JAVA_HOME ?? dirname(dirname(realpathSync(java))) },
+      // Maven prefers JAVA_HOME, which may name another Java than the one that we found fit.
+      env: { JAVA_HOME: undefined, PATH: `${dirname(java)}${delimiter}${process.env.PATH}` },
     });
 }

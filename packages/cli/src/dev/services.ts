@@ -28,13 +28,15 @@ export function startServices(env: NodeJS.ProcessEnv, { onReady, onFailure }: Li
   createInterface(child.stdout!).on("line", (line) => {
     const entry = parseLog(line);
     if (!entry) return console.log(line);
-    const { service, level, msg, time: _time, ...details } = entry;
+    const { service, level, msg, ...details } = entry;
     if (msg === "listening") urls[service] = String(details.url);
     if (msg === "started" && --starting === 0) onReady(urls as Urls);
     // A new topic or group always takes a try or two.
     const passing = typeof details.failures === "number" && details.failures < 4;
     if (level !== "info" && !passing) {
-      const pairs = Object.entries(details).map(([name, value]) => `${name}=${JSON.stringify(value)}`);
+      const pairs = Object.entries(details)
+        .filter(([name]) => name !== "time")
+        .map(([name, value]) => `${name}=${JSON.stringify(value)}`);
       console.log([`${service}:`, `${level}:`, msg, ...pairs].join(" "));
     }
   });
