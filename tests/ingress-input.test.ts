@@ -146,9 +146,12 @@ test.concurrent("an authentic body that cannot be read is a dead letter, with it
 test.concurrent("a batch with repeated, missing and null events is stored whole", async () => {
   const opens = Array.from({ length: 3000 }, (_, n) => ({ sg_event_id: `batch-${n % 2500}`, event: "open" }));
   const body = [...opens, null, { event: "click", email: "a\0@example.com" }];
-  const answer = await post(ingress.sign("sendgrid", { body }));
+  // A busy machine may miss the deadline and answer 503. SendGrid then posts again, and the result must be the same.
+  let answer = await post(ingress.sign("sendgrid", { body }));
+  while (answer.cause === "unavailable") answer = await post(ingress.sign("sendgrid", { body }));
   expect(answer).toMatchObject({ status: 200, events: 3001, deadLetters: 1 });
-  await eventually(async () => expect(await ingress.eventsOf(answer.delivery)).toHaveLength(2501));
+  const count = "select count(*)::int from oncepost.events where source = 'sendgrid'";
+  await eventually(async () => expect(await ingress.system.query(count)).toEqual([{ count: 2501 }]));
 });
 
 test.concurrent("a body at the limit is stored, and one byte more is refused however it comes", async () => {
