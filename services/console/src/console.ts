@@ -4,6 +4,7 @@ import { apiRouter } from "./frame.js";
 import { accessHandlers } from "./handlers/access.js";
 import { incidentHandlers } from "./handlers/incidents.js";
 import { jobHandlers } from "./handlers/jobs.js";
+import { servePage } from "./serve-page.js";
 
 export async function start(service: Service): Promise<void> {
   const store = await openStore(service);
@@ -12,5 +13,5 @@ export async function start(service: Service): Promise<void> {
     ...incidentHandlers,
     ...accessHandlers,
   };
-  service.app.use(apiRouter(service, store, handlers));
+  service.app.use(servePage(), apiRouter(service, store, handlers));
 }

@@ -1,0 +1,27 @@
+import type { Job } from "../../src/api/jobs.js";
+import type { Operation } from "../../src/api/search.js";
+import type { Tone } from "../ui/content.js";
+
+export const STATE_TONES: Record<Operation["state"], Tone> = {
+  pending: "busy",
+  sending: "busy",
+  retrying: "warn",
+  accepted: "good",
+  failed: "bad",
+  unknown: "doubt",
+  skipped: "quiet",
+  canceled: "quiet",
+};
+
+export const JOB_TONES: Record<Job["state"], Tone> = {
+  queued: "quiet",
+  running: "busy",
+  done: "good",
+  failed: "bad",
+  canceled: "quiet",
+};
+
+export function feedbackTone(kind: string): Tone {
+  if (["bounced", "complained", "failed", "suppressed"].includes(kind)) return "bad";
+  return ["delayed", "unsubscribed"].includes(kind) ? "warn" : "good";
+}

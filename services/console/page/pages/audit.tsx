@@ -1,0 +1,46 @@
+import type { VNode } from "preact";
+import { routes } from "../../src/api/routes.js";
+import { api } from "../lib/api.js";
+import { words } from "../lib/format.js";
+import { useLoad } from "../lib/load.js";
+import type { Query } from "../lib/route.js";
+import { spell } from "../repairs/job-dialog.js";
+import { Card, Empty, Facts, Loaded, Page, Time } from "../ui/content.js";
+import { Table } from "../ui/table.js";
+import { Filters, Pager, tenantColumn, withTimes } from "./filters.js";
+
+export function Audit({ query }: { query: Query }): VNode {
+  const load = useLoad(async () => api().audit(routes.audit.input.parse(withTimes(query))), query);
+  return (
+    <Page title="Audit" lead="Every change, and every look at a payload or a message: who, when and why.">
+      <Filters fields={["actor", "action", "since", "until"]} query={query} />
+      <Card>
+        <Loaded load={load}>
+          {({ items, next }) => (
+            <>
+              {items.length === 0 ? (
+                <Empty icon="audit" title="No entries">
+                  Nobody has changed or looked at anything that matches.
+                </Empty>
+              ) : (
+                <Table
+                  rows={items}
+                  id={({ id }) => id}
+                  columns={[
+                    { title: "When", cell: ({ at }) => <Time at={at} /> },
+                    { title: "Who", cell: ({ actor }) => actor },
+                    { title: "What", cell: ({ action }) => <strong>{words(action)}</strong> },
+                    tenantColumn(),
+                    { title: "Why", kind: "text", cell: ({ reason }) => reason },
+                    { title: "Detail", kind: "text", cell: ({ detail }) => <Facts of={spell(detail)} /> },
+                  ]}
+                />
+              )}
+              <Pager query={query} next={next} />
+            </>
+          )}
+        </Loaded>
+      </Card>
+    </Page>
+  );
+}

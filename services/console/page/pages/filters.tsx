@@ -1,0 +1,91 @@
+import type { ComponentChildren, VNode } from "preact";
+import { useLayoutEffect, useRef } from "preact/hooks";
+import { decisionOutcome, state } from "../../src/api/search.js";
+import { routes } from "../../src/api/routes.js";
+import { known, manyTenants, ruleNames } from "../lib/api.js";
+import { words } from "../lib/format.js";
+import { refine, type Query } from "../lib/route.js";
+import { Button, Field, Select } from "../ui/controls.js";
+import type { Column } from "../ui/table.js";
+
+const LABELS: Record<string, string> = {
+  q: "Address, key or id",
+  since: "Since (UTC)",
+  until: "Until (UTC)",
+  type: "Event type",
+  secret: "Verifying secret",
+  outcome: "Decision",
+};
+
+export function choicesFor(field: string): readonly string[] | undefined {
+  const choices: Record<string, readonly string[]> = {
+    rule: ruleNames(),
+    source: known().sources,
+    state: state.options,
+    outcome: decisionOutcome.options,
+    action: Object.entries(routes).flatMap(([name, { method }]) => (method === "POST" ? name : [])),
+  };
+  return choices[field];
+}
+
+const UNITS: Record<string, number> = { m: 60_000, h: 3_600_000, d: 86_400_000 };
+
+/** The URL's filters as the API takes them: `since` and `until` may be written as `7d` or as a day. */
+export function withTimes(query: Query): Query {
+  function exact(text: string | undefined): string | undefined {
+    const [, amount, unit = ""] = /^(\d{1,4})([mhd])$/.exec(text ?? "") ?? [];
+    if (amount) return new Date(Date.now() - Number(amount) * (UNITS[unit] ?? 0)).toISOString();
+    return text?.replace(/^\d{4}-\d\d-\d\d$/, "$&T00:00:00Z");
+  }
+  return { ...query, since: exact(query.since), until: exact(query.until) };
+}
+
+/** A control for each field. Their values live in the URL. */
+export function Filters({ fields, query }: { fields: string[]; query: Query }): VNode {
+  return (
+    <div class="fields filters">
+      {fields.map((field) => (
+        <Field key={field} label={LABELS[field] ?? words(field)}>
+          <Control field={field} query={query} />
+        </Field>
+      ))}
+    </div>
+  );
+}
+
+function Control({ field, query }: { field: string; query: Query }): VNode {
+  const set = (value: string): void => refine({ [field]: value.trim() });
+  const choices = choicesFor(field);
+  if (choices) return <Select blank="Any" options={choices} value={query[field]} onChange={set} />;
+  if (field !== "since" && field !== "until") return <Draft value={query[field] ?? ""} onChange={set} />;
+  const minute = new Date(withTimes(query)[field] ?? NaN).toJSON()?.slice(0, 16) ?? "";
+  return <Draft time value={minute} onChange={(value) => set(value && `${value}:00Z`)} />;
+}
+
+/** An input that follows the URL, but that a refresh does not overwrite while it is being typed in. */
+function Draft({ time, value, onChange }: { time?: boolean; value: string; onChange: (value: string) => void }): VNode {
+  const input = useRef<HTMLInputElement>(null);
+  useLayoutEffect(() => {
+    if (input.current && input.current.value !== value) input.current.value = value;
+  }, [value]);
+  const kind = time ? ({ type: "datetime-local" } as const) : ({ type: "text" } as const);
+  return <input ref={input} {...kind} spellcheck={false} onChange={(event) => onChange(event.currentTarget.value)} />;
+}
+
+/** The foot of a list that has more than one page. */
+export function Pager({ query, next }: { query: Query; next: string | null }): ComponentChildren {
+  if (!query.after && !next) return null;
+  return (
+    <footer class="row">
+      <Button whyNot={!query.after && "These are the newest."} onClick={() => refine({})}>
+        Newest
+      </Button>
+      <Button whyNot={!next && "There is nothing older."} onClick={() => refine({ after: next ?? undefined })}>
+        Older
+      </Button>
+    </footer>
+  );
+}
+
+export const tenantColumn = (): Column<{ tenant: string | null }> | false =>
+  manyTenants() && { title: "Tenant", cell: ({ tenant }) => tenant || <span class="muted">All</span> };

@@ -1,0 +1,188 @@
+import type { VNode } from "preact";
+import type { Output } from "../../src/api/routes.js";
+import type { WorkItem, WorkList } from "../../src/api/work.js";
+import { api, forbidden } from "../lib/api.js";
+import { number } from "../lib/format.js";
+import { useLoad } from "../lib/load.js";
+import { refine, timelineOf, type Query } from "../lib/route.js";
+import { BulkChanges, replay } from "../repairs/bulk.js";
+import { Dismiss, Settle } from "../repairs/single.js";
+import { PayloadButton } from "../timeline/content.js";
+import { Card, Empty, Loaded, Page, Time, type Tone } from "../ui/content.js";
+import { Button } from "../ui/controls.js";
+import { Table, useSelection, type Selection } from "../ui/table.js";
+import { Pager, tenantColumn } from "./filters.js";
+
+const LISTS: Record<WorkList, { title: string; lead: string; empty: string; tone: Tone }> = {
+  "dead-letters": {
+    title: "Dead letters",
+    lead: "Events that a rule kept failing on, or that could not be read. Fix the cause, then replay them.",
+    empty: "No dead letters",
+    tone: "bad",
+  },
+  failed: {
+    title: "Failed",
+    lead: "Surely not sent, and no longer tried. Retrying them cannot send anything twice.",
+    empty: "Nothing has failed",
+    tone: "bad",
+  },
+  unknown: {
+    title: "Unknown",
+    lead: "These may have gone out, so they are never sent again blindly. Feedback, a look-up or you can settle them.",
+    empty: "Every send is accounted for",
+    tone: "doubt",
+  },
+  parked: {
+    title: "Parked",
+    lead: "Events that wait for their record, or behind an earlier event. They are tried again by themselves.",
+    empty: "No event is waiting",
+    tone: "warn",
+  },
+  retrying: {
+    title: "Retrying",
+    lead: "Not sent yet, for a reason that should pass. They are tried again by themselves.",
+    empty: "Nothing needs another try",
+    tone: "warn",
+  },
+};
+
+export function Work({ list, query }: { list: WorkList; query: Query }): VNode {
+  const { title, lead, empty, tone } = LISTS[list];
+  const { tenant, rule, cause, after } = query;
+  const selection = useSelection(query);
+  const load = useLoad(() => api().work({ list, tenant, rule, cause, after }), query, {
+    hold: selection.ids.length > 0,
+  });
+  const narrowed = Boolean(rule || cause);
+  return (
+    <Page
+      title={title}
+      lead={lead}
+      actions={narrowed && <Button onClick={() => refine({ rule: "", cause: "" })}>Show every cause</Button>}
+    >
+      <Loaded load={load}>
+        {({ groups, items, next }) => (
+          <>
+            {groups.length > 0 && <Causes groups={groups} query={query} tone={tone} />}
+            {items.length === 0 && !after && !next ? (
+              <Card>
+                <Empty title={narrowed ? "None are left with this cause" : empty} />
+              </Card>
+            ) : (
+              <Card
+                title={selection.title ?? (narrowed ? "With this cause" : "Newest first")}
+                aside={<Repairs list={list} filter={{ tenant, rule, cause }} items={items} selection={selection} />}
+              >
+                <Items list={list} items={items} selection={list === "parked" ? undefined : selection} />
+                <Pager query={query} next={next} />
+              </Card>
+            )}
+          </>
+        )}
+      </Loaded>
+    </Page>
+  );
+}
+
+function Causes({ groups, query, tone }: { groups: Output<"work">["groups"]; query: Query; tone: Tone }): VNode {
+  const most = Math.max(...groups.map(({ count }) => count));
+  return (
+    <Card title="By cause">
+      <ul class={`causes ${tone}`}>
+        {groups.map(({ cause, rule, count, oldestAt }) => {
+          const chosen = cause === query.cause && (rule ?? undefined) === query.rule;
+          return (
+            <li key={`${rule} ${cause}`}>
+              <button
+                aria-pressed={chosen}
+                onClick={() => refine(chosen ? { cause: "", rule: "" } : { cause, rule: rule ?? "" })}
+              >
+                <strong>{number(count)}</strong>
+                <span>
+                  {cause}{" "}
+                  <small>
+                    {rule && `${rule} · `}oldest <Time at={oldestAt} />
+                  </small>
+                </span>
+                <progress aria-hidden value={count} max={most} />
+              </button>
+            </li>
+          );
+        })}
+      </ul>
+    </Card>
+  );
+}
+
+interface ListProps {
+  list: WorkList;
+  items: WorkItem[];
+}
+
+function Repairs({
+  list,
+  items,
+  filter,
+  selection,
+}: ListProps & { filter: Query; selection: Selection }): VNode | null {
+  if (list === "parked") return null;
+  if (list !== "dead-letters") return <BulkChanges filter={{ ...filter, state: list }} selection={selection} />;
+  const chosen = selection.title ? items.filter(({ id }) => selection.ids.includes(id)) : items;
+  const events = chosen.flatMap(({ eventId }) => eventId ?? []);
+  return (
+    <Button
+      icon="replay"
+      look="primary"
+      whyNot={
+        forbidden("replay") ||
+        (events.length === 0 && "These could not be read as events, so there is nothing to replay.")
+      }
+      onClick={() => replay({ ...filter, deadLetters: true, ids: selection.take() && events })}
+    >
+      Replay {selection.title ? "selected" : filter.cause ? "this cause" : "all"}…
+    </Button>
+  );
+}
+
+function Items({ list, items, selection }: ListProps & { selection?: Selection }): VNode {
+  const ofEvents = list === "parked" || list === "dead-letters";
+  function subject({ id, eventId, label, rule, address }: WorkItem): VNode {
+    const term = ofEvents ? eventId : id;
+    return (
+      <>
+        {term ? <a href={timelineOf(term)}>{label}</a> : label}
+        <small>{[rule, address].filter(Boolean).join(" · ")}</small>
+      </>
+    );
+  }
+  return (
+    <Table
+      rows={items}
+      id={({ id }) => id}
+      selection={selection}
+      columns={[
+        { title: ofEvents ? "Event" : "Fact", kind: "text", cell: subject },
+        tenantColumn(),
+        { title: "Reason", kind: "text", cell: ({ reason }) => reason },
+        items.some(({ tries }) => tries !== null) && { title: "Tries", kind: "end", cell: ({ tries }) => tries },
+        { title: "Since", kind: "end", cell: ({ since }) => <Time at={since} /> },
+        items.some(({ nextTryAt }) => nextTryAt) && {
+          title: "Next try",
+          kind: "end",
+          cell: ({ nextTryAt }) => nextTryAt && <Time at={nextTryAt} due />,
+        },
+        list === "unknown" && { title: "", kind: "end", cell: ({ id, label }) => <Settle id={id} what={label} /> },
+        list === "dead-letters" && {
+          title: "",
+          kind: "end",
+          cell: ({ id, eventId }) => (
+            <div class="row">
+              <PayloadButton id={eventId ?? id} />
+              <Dismiss id={id} />
+            </div>
+          ),
+        },
+      ]}
+    />
+  );
+}

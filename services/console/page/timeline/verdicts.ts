@@ -1,0 +1,174 @@
+import type { Output } from "../../src/api/routes.js";
+import type { Event, Operation } from "../../src/api/search.js";
+import type { Entry } from "../../src/api/timeline.js";
+import { capital, count, duration } from "../lib/format.js";
+import { feedbackTone, STATE_TONES } from "../lib/tones.js";
+import type { Tone } from "../ui/content.js";
+import type { IconName } from "../ui/icon.js";
+
+export type Story = Output<"timeline">;
+
+/** The answer to "why was this sent, or not?" for one operation, or for an event that led to none. */
+export interface Verdict {
+  id: string;
+  at: string;
+  tone: Tone;
+  icon: IconName;
+  answer: string;
+  subject: string;
+  why: string;
+  /** What the provider reported afterwards. */
+  feedback: string[];
+  operation?: Operation;
+  /** The events behind it, the deciding one first. */
+  events: Event[];
+  rule?: string;
+}
+
+const ANSWERS: Record<Operation["state"], [string, IconName]> = {
+  pending: ["Not sent yet", "clock"],
+  sending: ["Being sent", "send"],
+  retrying: ["Not sent yet", "replay"],
+  accepted: ["Sent", "check"],
+  failed: ["Not sent", "failed"],
+  unknown: ["May have been sent", "unknown"],
+  skipped: ["Not sent", "skip"],
+  canceled: ["Not sent", "skip"],
+};
+
+export const sentence = (text: string): string => capital(text).replace(/(?<![.!?])$/, ".");
+
+export function entriesOf<Kind extends Entry["kind"]>(story: Story, kind: Kind): Extract<Entry, { kind: Kind }>[] {
+  return story.entries.filter((entry): entry is Extract<Entry, { kind: Kind }> => entry.kind === kind);
+}
+
+/** Newest first. */
+export function verdictsOf(story: Story): Verdict[] {
+  const all = [
+    ...story.operations.map((operation) => ofOperation(story, operation)),
+    ...story.events.flatMap((event) => ofEvent(story, event)),
+  ];
+  // That no rule listens to an event is an answer only where there is no better one.
+  const telling = all.filter(({ rule, tone }) => rule || tone !== "quiet");
+  return (telling.length > 0 ? telling : all).sort((a, b) => b.at.localeCompare(a.at));
+}
+
+function ofOperation(story: Story, operation: Operation): Verdict {
+  const { id, state, rule, key, step, copy, kind, address, eventId } = operation;
+  const named = entriesOf(story, "decision").filter(({ operationIds }) => operationIds.includes(id));
+  const events = [...new Set([eventId, ...named.map((decision) => decision.eventId)])].flatMap(
+    (eventId) => story.events.find((event) => event.id === eventId) ?? [],
+  );
+  const reports = entriesOf(story, "feedback").filter(({ operationId }) => operationId === id);
+  const harm = reports.findLast(({ feedback }) => feedbackTone(feedback) === "bad");
+  const manySteps = story.operations.some((other) => other.rule === rule && other.step !== step);
+  const [answer, icon] = ANSWERS[state];
+  return {
+    id,
+    at: operation.createdAt,
+    tone: harm || operation.paused ? "warn" : STATE_TONES[state],
+    icon: harm ? "alert" : operation.paused ? "pause" : icon,
+    answer: harm && state === "accepted" ? `Sent, then ${harm.feedback}` : answer,
+    subject: [
+      copy > 0 && `copy ${copy + 1} of`,
+      manySteps || kind === "http" ? `${rule} (${step})` : rule,
+      `for ${key}`,
+      address && `to ${address}`,
+    ]
+      .filter(Boolean)
+      .join(" "),
+    why: [explain(story, operation, events), harm?.detail && sentence(harm.detail)].filter(Boolean).join(" "),
+    feedback: [...new Set(reports.map(({ feedback }) => feedback))].filter((kind) => kind !== "sent"),
+    operation,
+    events,
+    rule,
+  };
+}
+
+function explain(story: Story, operation: Operation, events: Event[]): string {
+  const { id, state, attempts, acceptedAt, nextTryAt, copy, eventId } = operation;
+  const reason = sentence(operation.reason ?? "no reason was given");
+  if (operation.paused) return "Its rule or mailer is paused. It goes out when that is resumed.";
+  switch (state) {
+    case "pending":
+      return nextTryAt ? "It is in the queue, and goes out when it is due." : "It waits for an earlier step.";
+    case "sending":
+      return "The call to the provider is under way.";
+    case "retrying":
+      return `${reason} It will be tried again.`;
+    case "failed":
+      return attempts > 0 ? `It failed after ${count(attempts, "attempt")}. ${reason}` : `It failed. ${reason}`;
+    case "unknown":
+      return `${reason} It is never sent again blindly.`;
+    case "skipped":
+      return `It was withheld just before sending. ${reason}`;
+    case "canceled":
+      return `It was canceled. ${reason}`;
+    case "accepted": {
+      const [first] = events;
+      const asked = entriesOf(story, "action").find(
+        ({ subjectId, action }) => subjectId === id && action === "sendCopy",
+      );
+      if (copy > 0) return asked ? `${asked.actor} asked for it: “${asked.reason}”` : "An operator asked for it.";
+      if (eventId === null) return "Another system sent it, and its key was imported so that it is not sent again.";
+      if (!first || !acceptedAt) return "The provider took it.";
+      const repeats = events.reduce((sum, { duplicates }) => sum + 1 + duplicates, -1);
+      return [
+        `Because ${first.source} reported ${first.type}.`,
+        `The provider took it ${duration(Math.max(0, Date.parse(acceptedAt) - Date.parse(first.receivedAt)))} later.`,
+        repeats > 0 && `${count(repeats, "more delivery", "more deliveries")} of the same fact sent nothing.`,
+      ]
+        .filter(Boolean)
+        .join(" ");
+    }
+  }
+}
+
+function ofEvent(story: Story, event: Event): Verdict[] {
+  const own = <Kind extends "parked" | "deadLetter" | "decision">(kind: Kind): Extract<Entry, { kind: Kind }>[] =>
+    entriesOf(story, kind).filter((entry) => "eventId" in entry && entry.eventId === event.id);
+  const verdict = (rule: string | null, rest: Pick<Verdict, "tone" | "icon" | "answer" | "why">): Verdict => ({
+    ...rest,
+    id: [event.id, rule].filter(Boolean).join("/"),
+    at: event.receivedAt,
+    subject: `${rule ? `${rule} for ` : ""}${event.type} of ${event.resource}`,
+    feedback: [],
+    events: [event],
+    rule: rule ?? undefined,
+  });
+
+  const parked = own("parked").map(({ reason }) =>
+    verdict(null, {
+      tone: "warn",
+      icon: "clock",
+      answer: "Not decided yet",
+      why: `${sentence(reason)} It will be tried again.`,
+    }),
+  );
+  const latest = new Map(
+    [...own("deadLetter"), ...own("decision")]
+      .sort((a, b) => a.at.localeCompare(b.at))
+      .map((entry) => [entry.rule, entry]),
+  );
+  const decided = [...latest].flatMap(([rule, entry]) => {
+    if (entry.kind === "deadLetter") {
+      const why = `The rule kept failing, so it is a dead letter${entry.resolvedAt ? ", since dismissed" : ""}. ${sentence(entry.cause)}`;
+      return verdict(rule, { tone: entry.resolvedAt ? "quiet" : "bad", icon: "alert", answer: "Not sent", why });
+    }
+    if (entry.operationIds.some((id) => story.operations.some((operation) => operation.id === id))) return [];
+    const shadow = entry.mode === "shadow" ? "The rule is in shadow mode. " : "";
+    const why = `${shadow}It was ${entry.outcome === "duplicate" ? "a duplicate" : entry.outcome}: ${entry.reason.replace(/\.$/, "")}.`;
+    const answer = entry.outcome !== "admitted" ? "Not sent" : shadow ? "Would have been sent" : "Admitted";
+    return verdict(rule, { tone: "quiet", icon: "skip", answer, why });
+  });
+  if (parked.length + latest.size > 0) return [...parked, ...decided];
+  const why = event.isFeedback ? "It reports on mail that was sent, and triggers no rule." : "No rule has decided it.";
+  return [verdict(null, { tone: "quiet", icon: "reply", answer: "Recorded", why })];
+}
+
+/** Whether an entry is part of what led to a verdict. */
+export function concerns({ operation, events }: Verdict, entry: Entry): boolean {
+  const ids = [operation?.id, ...events.map(({ id }) => id)];
+  if (entry.kind === "action") return ids.includes(entry.subjectId);
+  return ids.includes("operationId" in entry ? entry.operationId : entry.eventId);
+}
