@@ -1,4 +1,4 @@
-import { describeError } from "@oncepost/core/config/error";
+import { ConfigError, describeError } from "@oncepost/core/config/error";
 import { everyFault, type Fault } from "./faults.js";
 import { waitUntil } from "./patience.js";
 import { Random } from "./random.js";
@@ -17,6 +17,8 @@ export interface Plan {
   /** At least this many deliveries are answered 200. */
   deliveries: number;
   faults: number;
+  /** Keeps to the faults whose name has this text. */
+  only?: string;
 }
 
 export interface Struck {
@@ -27,12 +29,12 @@ export interface Struck {
 }
 
 /** Deals whole shuffled decks, so that every kind comes once before any comes again. */
-export function schedule({ seed, faults }: Pick<Plan, "seed" | "faults">): Fault[] {
+export function schedule({ seed, faults, only = "" }: Omit<Plan, "deliveries">): Fault[] {
   const random = new Random(seed, "schedule");
   const dealt: Fault[] = [];
   let deck: Fault[] = [];
   while (dealt.length < faults) {
-    if (deck.length === 0) deck = random.shuffle(everyFault(random));
+    if (deck.length === 0) deck = random.shuffle(named(only, everyFault(random)));
     const recent = dealt.slice(-APART).map(({ target }) => target);
     const idleFor = ({ target }: Fault): number => APART - recent.lastIndexOf(target);
     const alike = ({ target }: Fault): number => deck.filter((other) => other.target === target).length;
@@ -43,6 +45,12 @@ export function schedule({ seed, faults }: Pick<Plan, "seed" | "faults">): Fault
     dealt.push(...deck.splice(deck.indexOf(next), 1));
   }
   return dealt;
+}
+
+function named(text: string, faults: Fault[]): Fault[] {
+  const found = faults.filter(({ name }) => name.toLowerCase().includes(text.toLowerCase()));
+  if (found.length > 0) return found;
+  throw new ConfigError(`No fault's name has "${text}". They are:${faults.map(({ name }) => `\n  ${name}`).join("")}`);
 }
 
 /** Runs the load and the faults. Each fault follows as soon as mail flows again, while the last may still be healing. */

@@ -6,6 +6,7 @@ import { fileURLToPath } from "node:url";
 import { drill } from "@oncepost/infra/drill/drill";
 import { formatReport } from "@oncepost/infra/drill/report";
 import { openRig } from "@oncepost/infra/drill/rig";
+import { schedule } from "@oncepost/infra/drill/schedule";
 import { stopSignal } from "./stop-signal.js";
 
 const INTERRUPTED = 130;
@@ -14,12 +15,16 @@ export interface DrillOptions {
   seed?: number;
   deliveries: number;
   faults: number;
+  only?: string;
   session?: number;
   json?: boolean;
 }
 
 /** Gives the exit code. The report goes to standard output, and progress to standard error. */
 export async function runDrill({ seed = randomInt(1e6), session, json, ...size }: DrillOptions): Promise<number> {
+  const plan = { seed, ...size };
+  // A wrong --only is refused before anything starts.
+  schedule(plan);
   const interrupt = new AbortController();
   void stopSignal().then(() => interrupt.abort());
   const { signal } = interrupt;
@@ -29,7 +34,7 @@ export async function runDrill({ seed = randomInt(1e6), session, json, ...size }
   try {
     console.error(`Seed ${seed}. Starting 3 Kafka brokers, Postgres, Redis and 2 of each service in ${dataDir}`);
     const rig = await openRig({ cli, dataDir, sessionMs: session, signal, log: console.error });
-    const report = await drill(rig, { seed, ...size }).finally(() => rig.close());
+    const report = await drill(rig, plan).finally(() => rig.close());
     console.log(json ? JSON.stringify(report, null, 2) : formatReport(report));
     passed = report.passed;
     return passed ? 0 : 1;

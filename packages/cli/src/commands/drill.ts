@@ -23,6 +23,7 @@ export function addDrillCommand(program: Command): void {
     .option("--seed <number>", "repeats a run's orders and faults (default: a new one)", wholeNumber(0, 2 ** 32 - 1))
     .option("--deliveries <count>", "post at least this many webhooks", wholeNumber(1, 10_000_000), 20_000)
     .option("--faults <count>", "how many to inject; each 25 hold every kind", wholeNumber(0, 2000), 25)
+    .option("--only <text>", "keep to the faults whose name has this text, such as kill or Postgres")
     .option("--session <ms>", "the consumers' KAFKA_SESSION_TIMEOUT_MS (default: 6000)", wholeNumber(1000, 10_000))
     .option("--json", "print the report as JSON")
     .addHelpText("after", EXAMPLES)
