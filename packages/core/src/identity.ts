@@ -24,6 +24,11 @@ export function operationId(installation: string, of: OperationIdentity): string
   return digest(installation, of.tenant, of.rule, of.key, of.step, of.recipient, of.copy);
 }
 
+/** The id of the one operation that stands for every step and recipient of a fact that another system has sent. */
+export function importedId(installation: string, tenant: string, rule: string, key: string): string {
+  return operationId(installation, { tenant, rule, key, step: "", recipient: "", copy: 0 });
+}
+
 /** Differs for each rendering of each set of operations, since other bytes under one key are refused or dropped. */
 export function idempotencyKey(operations: readonly { id: string; renders: number }[]): string {
   return digest("request", ...operations.flatMap(({ id, renders }) => [id, renders]));

@@ -117,6 +117,7 @@ create table oncepost.parked (
   rules text[],
   mode text not null check (mode in ('live', 'replay')),
   reason text not null,
+  record_id text collate "C",
   parked_at timestamptz not null default now(),
   -- When a rule first said to wait: its grace period runs from here.
   waiting_since timestamptz,
@@ -124,6 +125,7 @@ create table oncepost.parked (
   -- Tries that failed through the event's or the rule's fault. Enough of them make a dead letter.
   failures integer not null default 0
 ) with (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 2000);
+create index parked_record on oncepost.parked (record_id) where record_id is not null;
 create index parked_line on oncepost.parked (tenant, resource, position);
 
 -- An event that a rule kept failing on, or bytes that could not be read as an event at all.
@@ -133,6 +135,7 @@ create table oncepost.dead_letters (
   source text collate "C" not null,
   event_id uuid,
   rule text collate "C",
+  record_id text collate "C",
   cause text not null,
   delivery_id text,
   body bytea compression lz4,
@@ -142,6 +145,7 @@ create table oncepost.dead_letters (
   check ((event_id is null) = (rule is null))
 );
 create index dead_letters_open on oncepost.dead_letters (created_at) where resolved_at is null;
+create index dead_letters_record on oncepost.dead_letters (record_id) where record_id is not null;
 create index dead_letters_event on oncepost.dead_letters (event_id) where event_id is not null;
 
 -- The second layer of deduplication: the id is a digest of tenant, rule, key, step, recipient and copy.

@@ -84,7 +84,9 @@ create table oncepost.rejections (
   count bigint not null,
   last_at timestamptz not null,
   samples jsonb not null,
-  primary key (minute, tenant, source, cause)
+  -- The records counted here, since Kafka may hold one twice.
+  ids uuid[] not null,
+  primary key (tenant, source, cause, minute)
 );
 
 -- Each minute's events and operations, counted in the background so that the overview reads no history.
@@ -94,7 +96,7 @@ create table oncepost.figures (
   minute timestamptz not null,
   -- On the row for all: when to count again, while the minute has unfinished work.
   check_at timestamptz,
-  -- In the order of FIGURES in figures.ts.
+  -- In the order of FIGURES in figures.ts, then the latency buckets. Empty when nothing happened.
   counts integer[] not null,
   primary key (tenant, minute)
 );

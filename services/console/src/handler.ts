@@ -19,7 +19,7 @@ export interface Call {
 }
 
 /** An answer before it becomes JSON. */
-type Unsent<Value> = string extends Value
+export type Unsent<Value> = string extends Value
   ? Value | Date
   : Value extends object
     ? { readonly [Key in keyof Value]: Unsent<Value[Key]> }

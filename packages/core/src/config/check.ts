@@ -41,6 +41,8 @@ const OPTIONS = {
     .partial()
     .optional(),
 
+  retention: z.union([duration, z.literal("forever")], 'must be a duration such as "30d", or "forever"').optional(),
+
   unsubscribe: z.strictObject({ url: z.url(), secret: z.unknown(), categories: z.array(name) }).optional(),
 } satisfies Record<keyof ConfigOptions, z.ZodType>;
 

@@ -41,6 +41,9 @@ export interface ConfigOptions<Sources extends Record<string, Source> = Record<s
   /** How often a send is tried before it fails, and the first and longest pause between tries. */
   retry?: { attempts?: number; first?: Duration; most?: Duration };
 
+  /** How long payloads and sent mail are kept, unless unfinished work needs them. 30 days by default. */
+  retention?: Duration | "forever";
+
   /** Lets recipients leave the optional categories. `url` is where the public reaches the ingress. */
   unsubscribe?: { url: string; secret: string | Secret; categories: readonly string[] };
 }

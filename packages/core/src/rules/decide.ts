@@ -33,6 +33,8 @@ export interface Ruling {
 
 export interface Parking extends Undecided {
   reason: string;
+  /** The record that it waits for, so that a search for the order finds it. */
+  recordId?: string | undefined;
   /** Undefined when it only waits for its turn. */
   retryInMs: number | undefined;
 }
@@ -40,7 +42,7 @@ export interface Parking extends Undecided {
 export interface Outcome {
   rulings: Ruling[];
   parked: Parking[];
-  dead: { event: StoredEvent; rule: string; cause: string }[];
+  dead: { event: StoredEvent; rule: string; cause: string; recordId: string | undefined }[];
 }
 
 export interface Deciding {
@@ -156,9 +158,9 @@ function conclude(config: Config, undecided: Undecided, answers: Answer[], outco
         verdict: { ...verdict, kind: "skip", reason: `gave up waiting: ${verdict.reason}` },
       });
     } else if (verdict.kind === "error" && undecided.failures + 1 >= FAULT_TRIES) {
-      outcome.dead.push({ event, rule: id, cause: verdict.reason });
+      outcome.dead.push({ event, rule: id, cause: verdict.reason, recordId: verdict.recordId });
     } else {
-      parking ??= { ...retry(undecided, verdict.reason), rules: [] };
+      parking ??= { ...retry(undecided, verdict.reason), rules: [], recordId: verdict.recordId };
       parking.rules!.push(id);
       if (verdict.kind === "wait") {
         parking.waitingSince ??= now;

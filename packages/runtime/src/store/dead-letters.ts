@@ -10,6 +10,7 @@ export interface DeadLetter {
   cause: string;
   eventId?: string;
   rule?: string;
+  recordId?: string | undefined;
   deliveryId?: string;
   body?: Buffer;
 }
@@ -17,14 +18,15 @@ export interface DeadLetter {
 export async function insertDeadLetters(tx: Queryable, letters: readonly DeadLetter[]): Promise<void> {
   if (letters.length === 0) return;
   await tx.query(sql`
-    insert into oncepost.dead_letters (id, tenant, source, event_id, rule, cause, delivery_id, body)
-    select distinct on (id) id, tenant, source, event_id, rule, left(cause, 2000), delivery_id, body
+    insert into oncepost.dead_letters (id, tenant, source, event_id, rule, record_id, cause, delivery_id, body)
+    select distinct on (id) id, tenant, source, event_id, rule, record_id, left(cause, 2000), delivery_id, body
     from ${unnest(letters, {
       id: uuid((l) => l.id),
       tenant: text((l) => l.tenant),
       source: text((l) => l.source),
       event_id: uuid((l) => l.eventId),
       rule: text((l) => l.rule),
+      record_id: text((l) => l.recordId),
       cause: text((l) => l.cause),
       delivery_id: text((l) => l.deliveryId),
       body: bytes((l) => l.body),

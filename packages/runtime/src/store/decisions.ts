@@ -1,5 +1,5 @@
 import { addressHash, mailboxOf } from "@oncepost/core/effects/address";
-import { digest, operationId } from "@oncepost/core/identity";
+import { digest, importedId, operationId } from "@oncepost/core/identity";
 import type { Outcome, Ruling } from "@oncepost/core/rules/decide";
 import type { Planned } from "@oncepost/core/rules/evaluate";
 import type { Queryable } from "./database.js";
@@ -55,13 +55,12 @@ export async function recordOutcome(tx: Queryable, installation: string, outcome
     admit(tx, installation, [...first.values()]),
     insertDeadLetters(
       tx,
-      outcome.dead.map(({ event: { id, tenant, source }, rule, cause }) => ({
-        id: digest(id, rule),
+      outcome.dead.map(({ event: { id, tenant, source }, ...letter }) => ({
+        id: digest(id, letter.rule),
         tenant,
         source,
         eventId: id,
-        rule,
-        cause,
+        ...letter,
       })),
     ),
     resolveDeadLetters(
@@ -94,7 +93,8 @@ export async function recordOutcome(tx: Queryable, installation: string, outcome
 
 /**
  * Creates the operations that do not exist, revives those that were skipped, and gives the ids of both. The others
- * stay locked until the commit, so a dispatcher that skips one of them afterwards sees these decisions.
+ * stay locked until the commit, so a dispatcher that skips one of them afterwards sees these decisions. A fact that was
+ * imported as already sent gets none.
  */
 async function admit(tx: Queryable, installation: string, intended: Intended[]): Promise<Set<string>> {
   if (intended.length === 0) return new Set();
@@ -124,7 +124,9 @@ async function admit(tx: Queryable, installation: string, intended: Intended[]):
         mailer: text((o) => o.planned.step.mailer),
         due_at: time((o) => o.planned.dueAt),
         expires_at: time((o) => o.planned.expiresAt),
+        imported_id: uuid((o) => importedId(installation, o.ruling.event.tenant, o.ruling.rule!, o.key)),
       })}
+      where (select true from oncepost.operations i where i.id = given.imported_id and i.event_id is null) is null
       on conflict (id) do update
       set state = 'pending', reason = null, failures = 0, admitted_at = now(), updated_at = now(),
         event_id = excluded.event_id, address = excluded.address, address_hash = excluded.address_hash,

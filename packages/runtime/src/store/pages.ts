@@ -1,3 +1,4 @@
+import type { Queryable } from "./database.js";
 import { join, sql, type Sql } from "./sql.js";
 
 export interface Paging {
@@ -16,7 +17,7 @@ export interface Period {
   until?: string | Date | undefined;
 }
 
-/** A list that runs newest first, by a time and a UUID. */
+/** A list that runs by a time and a UUID. */
 export interface Keyset {
   /** To select as `cursor`. It keeps microseconds, which a Date would lose. */
   cursor: Sql;
@@ -26,17 +27,51 @@ export interface Keyset {
 }
 
 export function newestFirst(time: Sql, id: Sql): Keyset {
+  return keyset(time, id, sql`<`, sql`desc`);
+}
+
+export function oldestFirst(time: Sql, id: Sql): Keyset {
+  return keyset(time, id, sql`>`, sql`asc`);
+}
+
+function keyset(time: Sql, id: Sql, beyond: Sql, direction: Sql): Keyset {
   return {
     cursor: sql`(extract(epoch from ${time}) * 1000000)::bigint || '_' || ${id}`,
     after(cursor) {
       if (!cursor) return sql`true`;
       const [micros, last] = cursor.split("_");
       const at = sql`(timestamp 'epoch' + ${micros}::bigint * interval '1 microsecond') at time zone 'UTC'`;
-      return sql`${time} <= ${at} and (${time} < ${at} or ${id} < ${last}::uuid)`;
+      return sql`${time} ${beyond}= ${at} and (${time} ${beyond} ${at} or ${id} ${beyond} ${last}::uuid)`;
     },
     within: ({ since, until }) => all([since && sql`${time} >= ${since}`, until && sql`${time} < ${until}`]),
-    order: sql`order by ${time} desc, ${id} desc`,
+    order: sql`order by ${time} ${direction}, ${id} ${direction}`,
   };
+}
+
+/** A walk along an index, with a filter that no index serves. `table` has an alias, which the other parts use. */
+export interface Scan {
+  table: Sql;
+  alias: Sql;
+  keyset: Keyset;
+  /** What indexes can serve. */
+  along: Sql;
+  filter: Sql;
+  /** How many rows one page may look at, so that a rare value costs no more than a common one. */
+  reach: number;
+}
+
+/** A page of the ids that a scan finds. It ends early, with a `next`, where the scan's reach ends. */
+export async function scanIds(db: Queryable, scan: Scan, { after, limit }: Paging): Promise<Page<string>> {
+  const { table, alias, keyset, along, filter, reach } = scan;
+  const rows = await db.query<{ id: string; cursor: string; hit: boolean | null; last: boolean }>(sql`
+    select ${alias}.id, ${keyset.cursor} as cursor, ${filter} as hit, nth = ${reach} as last
+    from (
+      select *, row_number() over (rows unbounded preceding) as nth
+      from (select * from ${table} where ${along} and ${keyset.after(after)} ${keyset.order} limit ${reach}) as ${alias}
+    ) as ${alias}
+    where nth = ${reach} or ${filter} limit ${limit + 1}`);
+  const end = rows.length > limit ? rows[limit - 1] : rows.find(({ last }) => last);
+  return { items: rows.slice(0, limit).flatMap(({ id, hit }) => (hit ? [id] : [])), next: end?.cursor ?? null };
 }
 
 /** Makes a page of rows that were read with a limit one higher than asked. */

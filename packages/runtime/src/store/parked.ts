@@ -34,8 +34,10 @@ export async function park(tx: Queryable, parked: readonly Parking[]): Promise<v
       })}
       on conflict (tenant, resource) do update set retry_at = excluded.retry_at where excluded.retry_at > now()`),
     tx.query(sql`
-      insert into oncepost.parked (event_id, tenant, resource, rules, mode, reason, waiting_since, tries, failures)
-      select event_id, tenant, resource, string_to_array(rules, ','), mode, left(reason, 2000), waiting_since, tries, failures
+      insert into oncepost.parked (event_id, tenant, resource, rules, mode, reason, waiting_since, tries, failures,
+        record_id)
+      select event_id, tenant, resource, string_to_array(rules, ','), mode, left(reason, 2000), waiting_since, tries, failures,
+        record_id
       from ${unnest(parked, {
         event_id: uuid((p) => p.event.id),
         tenant: text((p) => p.event.tenant),
@@ -46,11 +48,12 @@ export async function park(tx: Queryable, parked: readonly Parking[]): Promise<v
         waiting_since: time((p) => p.waitingSince),
         tries: int((p) => p.tries),
         failures: int((p) => p.failures),
+        record_id: text((p) => p.recordId),
       })}
       order by nth
       on conflict (event_id) do update
       set rules = excluded.rules, reason = excluded.reason, waiting_since = excluded.waiting_since,
-        tries = excluded.tries, failures = excluded.failures
+        tries = excluded.tries, failures = excluded.failures, record_id = coalesce(excluded.record_id, parked.record_id)
       where parked.mode = excluded.mode`),
   ]);
 }

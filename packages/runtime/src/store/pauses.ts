@@ -1,4 +1,5 @@
 import type { Queryable } from "./database.js";
+import { matches } from "./pages.js";
 import { sql } from "./sql.js";
 
 export interface Pause {
@@ -20,4 +21,28 @@ export async function pauseAutomatically(db: Queryable, pause: Pause, reason: st
     on conflict (kind, tenant, name, automatic) do update
     set reason = excluded.reason, until = excluded.until,
       paused_at = case when pauses.until < now() - interval '1 min' then now() else pauses.paused_at end`);
+}
+
+export function listPauses(
+  db: Queryable,
+  tenant: string | null,
+): Promise<(Pause & { automatic: boolean; reason: string; pausedAt: Date; until: Date | null })[]> {
+  return db.query(sql`
+    select kind, tenant, name, automatic, reason, paused_at as "pausedAt", until from oncepost.pauses
+    where (until is null or until > now()) and ${matches(sql`tenant`, tenant)} order by paused_at desc`);
+}
+
+/** An operator's pause, which lasts until it is ended. */
+export async function insertPause(db: Queryable, { kind, tenant, name }: Pause, reason: string): Promise<void> {
+  await db.query(sql`
+    insert into oncepost.pauses (kind, tenant, name, automatic, reason) values (${kind}, ${tenant}, ${name}, false, ${reason})
+    on conflict (kind, tenant, name, automatic) do update set reason = excluded.reason`);
+}
+
+/** Says whether there was such a pause. Ending the one for every tenant also ends each tenant's automatic one. */
+export async function endPause(db: Queryable, { kind, tenant, name }: Pause): Promise<boolean> {
+  const ended = await db.query(sql`
+    delete from oncepost.pauses
+    where kind = ${kind} and name = ${name} and (tenant = ${tenant} or ${tenant} = '' and automatic) returning name`);
+  return ended.length > 0;
 }

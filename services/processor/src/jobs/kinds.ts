@@ -1,4 +1,13 @@
+import { change } from "./change.js";
+import { erase } from "./erase.js";
+import { replay } from "./replay.js";
+import { retention } from "./retention.js";
 import type { JobKind } from "./run.js";
 
 /** Every kind of job, by the name that it is stored under. */
-export const KINDS: Record<string, JobKind<unknown, unknown>> = {};
+export const KINDS: Record<string, JobKind<unknown, unknown>> = {
+  replay,
+  change,
+  erase,
+  retention,
+};

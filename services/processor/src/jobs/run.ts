@@ -23,6 +23,9 @@ export interface Finding {
   example?: { id: string; label: string };
 }
 
+/** A cursor for after the last page, so that a job that is resumed there does nothing twice. */
+export const END = "end";
+
 /** The job was canceled, its lease was lost, or the processor is stopping. */
 export class Interrupted extends Error {}
 
@@ -42,6 +45,11 @@ export class Run<Params, Cursor> {
   /** Where the last page ended, or null at first. A scheduled kind keeps it from run to run. */
   get cursor(): Cursor | null {
     return this.job.cursor;
+  }
+
+  /** The end of a filter's period, brought forward to when the job or its preview was asked for. */
+  until(asked: string | Date | undefined): Date {
+    return asked && new Date(asked) < this.job.asOf ? new Date(asked) : this.job.asOf;
   }
 
   /**

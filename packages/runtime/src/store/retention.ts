@@ -1,0 +1,93 @@
+import type { Queryable } from "./database.js";
+import { oldestFirst } from "./pages.js";
+import { sql, type Sql } from "./sql.js";
+
+const PAGE = 1000;
+
+/** The operations that the decisions of the event `e` name, as `o`. */
+const OPERATIONS = sql`
+  oncepost.decisions d, lateral (select * from oncepost.operations where id = any(d.operation_ids) offset 0) as o
+  where d.event_id = e.id`;
+
+/** Work that is not finished still needs the payload of the event `e`. A failed operation can be retried. */
+export function isNeeded(or: Sql = sql`false`): Sql {
+  return sql`(
+    select true from oncepost.parked where event_id = e.id
+    union all select true from oncepost.dead_letters where event_id = e.id and resolved_at is null
+    union all select true from ${OPERATIONS} and (o.state not in ('accepted', 'skipped', 'canceled') or ${or})
+    limit 1
+  ) is not null`;
+}
+
+/** The frozen request `a` may be with the provider, and may yet be repeated or looked up. */
+export const IN_DOUBT = sql`(
+  select true from oncepost.operations o
+  where o.id = any(a.operation_ids) and o.request_id = a.id and o.state in ('sending', 'unknown') limit 1
+) is not null`;
+
+/** The next events that arrived before the cutoff. The cursor only moves on, so each event is looked at once. */
+export function agedEvents(
+  db: Queryable,
+  cutoff: Date,
+  after: string | null,
+): Promise<{ id: string; cursor: string }[]> {
+  const keyset = oldestFirst(sql`received_at`, sql`id`);
+  return db.query(sql`
+    select id, ${keyset.cursor} as cursor from oncepost.events
+    where received_at < ${cutoff} and ${keyset.after(after)} ${keyset.order} limit ${PAGE}`);
+}
+
+/** The next events that an earlier purge had to leave. */
+export function retainedEvents(db: Queryable, cutoff: Date, after: string | undefined): Promise<{ id: string }[]> {
+  return db.query(sql`
+    select event_id as id from oncepost.retained where (${after}::uuid is null or event_id > ${after}::uuid)
+      and (select received_at from oncepost.events where id = event_id) < ${cutoff}
+    order by event_id limit ${PAGE}`);
+}
+
+/**
+ * Drops these events' payloads and the requests made from them, and says how many events it dropped. Those that
+ * unfinished work needs, or whose mail went out since the cutoff, are noted for a later run.
+ */
+export async function purge(tx: Queryable, ids: readonly string[], cutoff: Date): Promise<number> {
+  const [row] = await tx.query<{ count: number }>(sql`
+    with aged as materialized (
+      select e.id, ${isNeeded(sql`o.accepted_at >= ${cutoff}`)} as needed,
+        array(select unnest(o.attempt_ids) from ${OPERATIONS} and o.event_id = e.id) as attempt_ids
+      from unnest(${ids}::uuid[]) as e (id)
+    ), doubts as (
+      select array(
+        select id from oncepost.attempts a
+        where id = any(array(select distinct unnest(attempt_ids) from aged where not needed)) and body is not null and ${IN_DOUBT}
+      ) as ids
+    ), free as (
+      select id, attempt_ids from aged, doubts where not needed and not attempt_ids && doubts.ids
+    ), payloads as (
+      update oncepost.events set payload = null, original = null
+      where id = any(array(select id from free)) and (payload is not null or original is not null)
+    ), bodies as (
+      update oncepost.attempts set body = null, answer = null
+      where id = any(array(select distinct unnest(attempt_ids) from free)) and (body is not null or answer is not null)
+    ), unmatched as (
+      delete from oncepost.unmatched where event_id = any(array(select id from free))
+    ), released as (
+      delete from oncepost.retained where event_id = any(array(select id from free))
+    ), kept as (
+      insert into oncepost.retained select id from aged except select id from free on conflict do nothing
+    )
+    select count(*) from free`);
+  return row!.count;
+}
+
+/** Drops the bytes of closed dead letters, and whatever only the overview's last week needed. */
+export async function purgeLeftovers(tx: Queryable, cutoff: Date): Promise<void> {
+  const week = sql`now() - interval '8 days'`;
+  await Promise.all([
+    tx.query(sql`
+      update oncepost.dead_letters set body = null where body is not null and resolved_at is not null and created_at < ${cutoff}`),
+    tx.query(sql`delete from oncepost.rejections where minute < ${week}`),
+    tx.query(sql`delete from oncepost.figures where minute < ${week}`),
+    tx.query(sql`delete from oncepost.jobs where preview and created_at < ${week}`),
+    tx.query(sql`delete from oncepost.pauses where until < ${week}`),
+  ]);
+}

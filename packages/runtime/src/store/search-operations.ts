@@ -1,0 +1,116 @@
+import { causeOf } from "./causes.js";
+import type { Queryable } from "./database.js";
+import { all, matches, newestFirst, scanIds, type Page, type Paging, type Period } from "./pages.js";
+import { join, sql, type Sql } from "./sql.js";
+import { addressedTo, lookUp, type Named, type Scope } from "./terms.js";
+
+export type State = "pending" | "sending" | "retrying" | "accepted" | "failed" | "unknown" | "skipped" | "canceled";
+
+export interface OperationFilter extends Period {
+  q?: string;
+  ids?: string[];
+  rule?: string;
+  /** Any of these. */
+  states?: readonly State[];
+  templateVersion?: string;
+  cause?: string;
+  unchangedSince?: Date;
+}
+
+/** An operation, as operators see it. */
+export interface OperationView {
+  id: string;
+  tenant: string;
+  rule: string;
+  key: string;
+  step: string;
+  recipient: string;
+  copy: number;
+  kind: "email" | "http";
+  state: State;
+  reason: string | null;
+  address: string | null;
+  recordId: string | null;
+  mailer: string | null;
+  template: string | null;
+  templateVersion: string | null;
+  providerId: string | null;
+  eventId: string | null;
+  attempts: number;
+  paused: boolean;
+  createdAt: Date;
+  updatedAt: Date;
+  nextTryAt: Date | null;
+  acceptedAt: Date | null;
+}
+
+/** A pause holds back the operation `o`. */
+export const PAUSED = sql`exists (
+  select from oncepost.pauses p
+  where (p.until is null or p.until > now()) and p.tenant in (o.tenant, '')
+    and p.name = case p.kind when 'rule' then o.rule else coalesce(o.mailer, o.rule || '/' || o.step) end
+)`;
+
+/** When the operation `o` is next tried, or looked into. */
+export const NEXT_TRY = sql`case
+  when o.state in ('pending', 'retrying') then (select due_at from oncepost.queue where operation_id = o.id)
+  when o.state = 'unknown' then (select check_at from oncepost.attempts where id = o.attempt_ids[cardinality(o.attempt_ids)])
+end`;
+
+/** Newest first. Ids that do not exist, or are another tenant's, are left out. */
+export function viewOperations(db: Queryable, tenant: string | null, ids: readonly string[]): Promise<OperationView[]> {
+  return db.query(sql`
+    select id, tenant, rule, key, step, recipient, copy, kind, state, reason, address, record_id as "recordId", mailer,
+      template, template_version as "templateVersion", provider_id as "providerId", event_id as "eventId",
+      cardinality(attempt_ids) as attempts, state in ('pending', 'retrying', 'unknown') and ${PAUSED} as paused,
+      created_at as "createdAt", updated_at as "updatedAt", ${NEXT_TRY} as "nextTryAt", accepted_at as "acceptedAt"
+    from oncepost.operations o where id = any(${ids}::uuid[]) and ${matches(sql`tenant`, tenant)}
+    order by created_at desc, id desc`);
+}
+
+/** A page of the ids of the operations that match, newest first. */
+export async function findOperations(
+  db: Queryable,
+  scope: Scope,
+  filter: OperationFilter,
+  paging: Paging,
+  named?: Named,
+): Promise<Page<string>> {
+  const { q, ids, states, cause, unchangedSince } = filter;
+  named ??= q === undefined ? undefined : await lookUp(db, scope, q);
+  const keyset = newestFirst(sql`o.created_at`, sql`o.id`);
+  const along = all([
+    keyset.within(filter),
+    ids && sql`o.id = any(${ids}::uuid[])`,
+    named && isNamed(named),
+    !named && !ids && states && inIndexedStates(states),
+  ]);
+  const rest = all([
+    matches(sql`o.tenant`, scope.tenant),
+    matches(sql`o.rule`, filter.rule),
+    matches(sql`o.template_version`, filter.templateVersion),
+    states && sql`o.state = any(${states})`,
+    unchangedSince && sql`o.updated_at <= ${unchangedSince}`,
+    matches(causeOf(sql`o.reason`), cause),
+  ]);
+  const table = sql`oncepost.operations o`;
+  return scanIds(db, { table, alias: sql`o`, keyset, along, filter: rest, reach: cause ? 5000 : 20_000 }, paging);
+}
+
+function isNamed({ operationIds, addressHash }: Named): Sql {
+  const byId = sql`o.id = any(${operationIds}::uuid[])`;
+  if (addressHash === null) return byId;
+  // Alone, the address's index also gives the order.
+  return operationIds.length === 0 ? addressedTo(addressHash) : sql`${byId} or ${addressedTo(addressHash)}`;
+}
+
+/** Finds the rare states without a walk through history. A step that waits for an earlier one is not in the queue. */
+function inIndexedStates(states: readonly State[]): Sql | undefined {
+  const ways = states.map((state) => {
+    if (state === "pending") return sql`o.id = any(array(select operation_id from oncepost.queue))`;
+    if (state !== "sending")
+      return ["retrying", "failed", "unknown"].includes(state) ? sql`o.state = ${state}` : undefined;
+    return sql`o.id = any(array(select unnest(operation_ids) from oncepost.attempts where check_at is not null))`;
+  });
+  return ways.every((way) => way !== undefined) ? join(ways, " or ") : undefined;
+}

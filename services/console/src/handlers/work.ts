@@ -1,0 +1,44 @@
+import { endPause, insertPause, listPauses } from "@oncepost/runtime/store/pauses";
+import { dismissDeadLetter, listWork } from "@oncepost/runtime/store/work";
+import type { work } from "../api/work.js";
+import { found, oneTenant, Refusal, ruleNamed, type Call, type Handlers } from "../handler.js";
+import { mailersOf } from "./access.js";
+
+export const workHandlers: Handlers<typeof work> = {
+  work: (input, { db, tenant }) => listWork(db, input.list, { ...input, tenant }, input),
+
+  async dismissDeadLetter({ id }, { db, tenant, note }) {
+    const letter = found(await dismissDeadLetter(db, tenant, id), "dead letter");
+    note({ tenant: letter.tenant, subjects: letter.eventId ? [letter.eventId] : [], detail: { id } });
+    return { id };
+  },
+
+  pauses: async (_input, { db, tenant }) => ({ items: await listPauses(db, tenant) }),
+
+  async pause({ kind, name, reason }, call) {
+    const tenant = call.tenant === null ? "" : oneTenant(call);
+    const pause = { kind, tenant, name: kind === "rule" ? ruleNamed(call, name) : mailerNamed(call, name) };
+    await insertPause(call.db, pause, reason);
+    call.note({ detail: { kind, name: pause.name } });
+    return { items: await listPauses(call.db, call.tenant) };
+  },
+
+  async resume({ kind, name }, { db, service, tenant, note }) {
+    // A rule that has left the config can still be resumed.
+    const id = (kind === "rule" && service.config.rules.find((rule) => rule.name === name)?.id) || name;
+    if (!(await endPause(db, { kind, tenant: tenant ?? "", name: id })))
+      throw new Refusal(
+        404,
+        `That ${kind} is not paused for ${tenant === null ? "every tenant" : "this tenant alone"}.`,
+      );
+    note({ detail: { kind, name: id } });
+    return { items: await listPauses(db, tenant) };
+  },
+};
+
+function mailerNamed(call: Call, name: string): string {
+  const mailers = mailersOf(call);
+  if (!mailers.includes(name))
+    throw new Refusal(400, `There is no mailer "${name}". There are: ${mailers.join(", ")}.`);
+  return name;
+}

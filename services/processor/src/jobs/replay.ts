@@ -1,0 +1,118 @@
+import { decide, fresh, rulesListeningTo, type Outcome, type Undecided } from "@oncepost/core/rules/decide";
+import type { StoredEvent } from "@oncepost/core/rules/event";
+import { touchByJob } from "@oncepost/runtime/store/audit";
+import { recordOutcome, type Recorded } from "@oncepost/runtime/store/decisions";
+import { readReplayable, type Replayable } from "@oncepost/runtime/store/replays";
+import { findEvents, type EventFilter } from "@oncepost/runtime/store/search-events";
+import { announce, type Processor } from "../context.js";
+import { DOUBTFUL, foresee, SENDS } from "./foresee.js";
+import { END, type Finding, type JobKind, type Run } from "./run.js";
+
+const PAGE = 500;
+
+interface Params extends Omit<EventFilter, "deadLetter"> {
+  deadLetters?: boolean;
+  cause?: string;
+  beforeStart?: boolean;
+  includeDoubtful?: boolean;
+}
+
+/** Decides stored events again, oldest first. Its preview takes the same steps, and leaves out only the writing. */
+export const replay: JobKind<Params, string> = {
+  async run(processor, run) {
+    const { db, installation } = processor;
+    const { tenant, params, preview } = run.job;
+    const { rule, cause, deadLetters, ...rest } = params;
+    const letters = { rule, cause };
+    const filter = {
+      ...rest,
+      until: run.until(params.until),
+      rule: params.outcome && rule,
+      deadLetter: deadLetters ? letters : undefined,
+    };
+    // A preview remembers what it has counted only in memory, so after a crash it starts again.
+    if (preview) Object.assign(run.job, { cursor: null, done: 0, tally: [] });
+    const counted = new Set<string>();
+
+    for (let limit = PAGE; run.cursor !== END;) {
+      const paging = { after: run.cursor ?? undefined, limit, oldestFirst: true };
+      const page = await findEvents(db, { installation, tenant }, filter, paging);
+      const events = await db.transaction((tx) => readReplayable(tx, page.items, letters), { byKey: true });
+      // Large payloads cut a page short, and it is then read again at the size that fits.
+      limit = events.length < page.items.length ? events.length : PAGE;
+      if (events.length === page.items.length)
+        await replayPage(processor, run, events, page.next ?? END, preview ? counted : new Set());
+    }
+  },
+};
+
+async function replayPage(
+  processor: Processor,
+  run: Run<Params, string>,
+  events: Replayable[],
+  cursor: string,
+  counted: Set<string>,
+): Promise<void> {
+  const { id: jobId, params, preview } = run.job;
+  const { line, findings } = choose(processor, params, events);
+  const rules = processor.config.rules.map((rule) => (params.beforeStart ? { ...rule, start: undefined } : rule));
+  const decided = await decide({ ...processor, config: { ...processor.config, rules } }, line, "patient");
+  const foreseen = await foresee(processor, decided.rulings, new Map(events.map((one) => [one.id, one])), counted);
+
+  const failed = preview ? "would fail" : "failed";
+  for (const { event, cause } of decided.dead) findings.push(about(event, { outcome: failed, reason: cause }));
+  // Nothing is parked, since it would be decided later with nobody to confirm it. Replaying again is safe.
+  for (const { event, reason } of decided.parked) findings.push(about(event, { outcome: failed, reason }));
+
+  const rulings = decided.rulings.filter(({ event, mode, verdict }, index) => {
+    const withheld = !params.includeDoubtful && foreseen[index]!.some(({ outcome }) => outcome === DOUBTFUL);
+    for (const finding of foreseen[index]!) {
+      const queued = !preview && !withheld && mode !== "shadow" && [SENDS, DOUBTFUL].includes(finding.outcome);
+      findings.push(about(event, queued ? { outcome: "queued" } : finding, verdict.recordId));
+    }
+    return !withheld;
+  });
+
+  const outcome: Outcome = { rulings, dead: decided.dead, parked: [] };
+  const touched = new Set([...rulings, ...decided.dead].map(({ event }) => event.id));
+  let recorded: Recorded | undefined;
+  await run.advance(
+    cursor,
+    async (tx) => {
+      if (preview) return findings;
+      [recorded] = await Promise.all([
+        recordOutcome(tx, processor.installation, outcome),
+        touchByJob(tx, jobId, "replay", [...touched]),
+      ]);
+      return findings;
+    },
+    { byKey: true, covered: events.length },
+  );
+  if (recorded) announce(processor, outcome, recorded);
+}
+
+/** The events to put to the rules, and why the others that a rule listens to are left alone. */
+function choose(
+  { config }: Processor,
+  params: Params,
+  events: Replayable[],
+): { line: Undecided[]; findings: Finding[] } {
+  const line: Undecided[] = [];
+  const findings: Finding[] = [];
+  for (const event of events) {
+    const listening = rulesListeningTo(config, event).map(({ id }) => id);
+    const rules = params.deadLetters ? event.deadRules : listening.filter((id) => (params.rule ?? id) === id);
+    const leave = (reason: string): unknown => findings.push(about(event, { outcome: "left alone", reason }));
+    if (rules.length === 0 || !event.tenant) {
+      if (params.ids || params.q) leave(params.rule ? "the rule does not listen to it" : "no rule listens to it");
+    } else if (event.payload === null) leave("its payload is gone");
+    else if (event.parked) leave("it is parked, and will be decided in its turn");
+    // With its tries spent, a rule that throws makes a dead letter at once.
+    else line.push({ ...fresh(event, "replay", rules), failures: Infinity });
+  }
+  return { line, findings };
+}
+
+function about({ id, type, resource }: StoredEvent, finding: Finding, recordId?: string): Finding {
+  return { ...finding, example: { id, label: `${type} ${recordId ?? resource}` } };
+}
