@@ -2,11 +2,15 @@ import { readFileSync } from "node:fs";
 import { ConfigError } from "@oncepost/core/config/error";
 import { Command } from "commander";
 import { addDrillCommand } from "./commands/drill.js";
+import { addAdministerCommands } from "./commands/administer.js";
+import { addInspectCommands } from "./commands/inspect.js";
 import { addPreviewCommand } from "./commands/preview.js";
 import { addProjectCommands } from "./commands/project.js";
 import { addJobCommands } from "./commands/jobs.js";
 import { addRecoverCommands } from "./commands/recover.js";
+import { addRepairCommands } from "./commands/repair.js";
 import { addServiceCommands } from "./commands/services.js";
+import { addStatusCommands } from "./commands/status.js";
 import { addTriggerCommand } from "./commands/trigger.js";
 import { enterProject } from "./project.js";
 
@@ -26,6 +30,10 @@ const program = new Command("oncepost")
 addProjectCommands(program);
 addServiceCommands(program);
 addTriggerCommand(program);
+addInspectCommands(program);
+addStatusCommands(program);
+addRepairCommands(program);
+addAdministerCommands(program);
 addJobCommands(program);
 addRecoverCommands(program);
 addPreviewCommand(program);

@@ -22,6 +22,7 @@ export function collectRejections(service: Service, db: Database): void {
     consume(service, {
       topic: "rejections",
       fromBeginning: true,
+      optional: true,
       async handle(chunks) {
         const decoded = chunks.flatMap(({ records }) => records.flatMap(({ value }) => decode(value)));
         await db.transaction((tx) => insertRejections(tx, decoded));

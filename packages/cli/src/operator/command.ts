@@ -47,3 +47,32 @@ export function moment(text: string): string {
   if (day && new Date(day).toJSON()?.startsWith(day) && Date.parse(text)) return new Date(text).toISOString();
   throw new InvalidArgumentError('Write it like "7d", "2027-01-31" (UTC) or "2027-01-31T09:00+01:00".');
 }
+
+/** Adds the options that narrow a command to a rule and a period. */
+export function filtering(command: Command): Command {
+  return command
+    .option("--rule <name>", "only this rule")
+    .option("--since <time>", 'from this time on, such as "7d" or "2027-01-31"', moment)
+    .option("--until <time>", "before this time", moment);
+}
+
+/** Adds the options that only events can match. */
+export function filteringEvents(command: Command): Command {
+  return command
+    .option("--source <name>", "only events from this source")
+    .option("--type <type>", "only events of this type")
+    .option("--secret <name>", "only events that this secret verified")
+    .addOption(
+      new Option("--outcome <outcome>", "only events so decided").choices(["admitted", "duplicate", "skipped"]),
+    );
+}
+
+/** A command's own options, which are named as the API's inputs are. */
+export function inputOf<Options extends CommonOptions>(options: Options): Omit<Options, "json" | "yes" | "preview"> {
+  return { ...options, json: undefined, yes: undefined, preview: undefined };
+}
+
+export function wholeNumber(text: string): number {
+  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError("It must be a whole number, from 1.");
+  return Number(text);
+}

@@ -78,7 +78,8 @@ export class Session {
 
   #report(job: Job): void {
     this.show(job, tallyOf);
-    if (job.state === "done") return;
+    if (job.state === "done" && !job.tally.some(({ outcome }) => outcome === "failed")) return;
+    if (job.state === "done") throw new ConfigError("Some of it failed.");
     throw new ConfigError(job.state === "failed" ? `The job failed: ${plain(job.error!)}` : "The job was canceled.");
   }
 }

@@ -12,6 +12,8 @@ const STUCK_MS = 90_000;
 export interface ConsumerOptions {
   topic: Topic;
   fromBeginning: boolean;
+  /** The service is healthy without it. */
+  optional?: boolean;
   /**
    * Works on one batch, with one chunk for each partition. If it throws, the same batch comes again. It may give the
    * next offset of any partition, and the consumer goes on from there; by default it goes on after the chunk.
@@ -29,7 +31,10 @@ export function endOf(chunk: Chunk): number {
 }
 
 /** Reads a topic in batches that span partitions and grow under load. Fetching runs ahead by at most one batch. */
-export function consume(service: Service, { topic, fromBeginning, handle }: ConsumerOptions): Pick<Member, "seek"> {
+export function consume(
+  service: Service,
+  { topic, fromBeginning, optional, handle }: ConsumerOptions,
+): Pick<Member, "seek"> {
   let fetched: Chunk[] = [];
   let batch: Chunk[] = [];
   let handlingSince: number | undefined;
@@ -39,6 +44,7 @@ export function consume(service: Service, { topic, fromBeginning, handle }: Cons
     topic: prefixed(topic),
     group: groupOf(service.name, topic),
     fromBeginning,
+    optional,
     onJoin(partitions) {
       fetched = [];
       for (const partition of done.keys()) if (!partitions.includes(partition)) done.delete(partition);

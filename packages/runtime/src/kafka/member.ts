@@ -25,6 +25,8 @@ export interface MemberOptions {
   group: string;
   /** Where a new group starts, and where an offset that is out of range resets to. */
   fromBeginning: boolean;
+  /** The service is healthy without it. */
+  optional?: boolean | undefined;
   /** After each join. The position has gone back to the group's committed offsets. */
   onJoin(partitions: number[]): void;
   onChunk(chunk: Chunk): void;
@@ -43,6 +45,7 @@ export class Member {
   constructor(service: Service, options: MemberOptions) {
     this.#options = options;
     service.loop(`consume ${options.topic}`, () => this.#serve(service.stopping));
+    if (options.optional) return;
     service.health.readyWhen(`joined ${options.group}`, () => this.#joined);
     service.health.aliveWhen(`fetching ${options.topic}`, () => Date.now() - this.#activeAt < 3 * STALL_MS);
   }

@@ -22,13 +22,13 @@ const EXISTING: Record<Exclude<Standing["state"], "skipped" | null>, Finding> = 
 };
 
 /**
- * Says for each ruling what recording it would lead to: one finding for each operation that it calls for. `counted`
- * holds the operations that earlier rulings would already make.
+ * Says for each ruling what recording it would lead to: one finding for each operation that it calls for. `effects`
+ * holds what each event has caused before, and `counted` the operations that earlier rulings would already make.
  */
 export async function foresee(
   { db, installation }: Store,
   rulings: readonly Ruling[],
-  events: ReadonlyMap<string, Replayable>,
+  effects: ReadonlyMap<string, Replayable["effects"]>,
   counted: Set<string>,
 ): Promise<Finding[][]> {
   const intended = rulings.map((ruling) => intendedBy(installation, ruling));
@@ -43,7 +43,9 @@ export async function foresee(
   let next = 0;
   return rulings.map(({ verdict, event }, index) => {
     if (verdict.kind === "skip") return [{ outcome: "skipped", reason: verdict.reason }];
-    return intended[index]!.map((one) => foreseeOne(one, verdict, standings[next++]!, events.get(event.id)!, counted));
+    return intended[index]!.map((one) =>
+      foreseeOne(one, verdict, standings[next++]!, effects.get(event.id) ?? [], counted),
+    );
   });
 }
 
@@ -51,21 +53,22 @@ function foreseeOne(
   { id, key, ruling, planned }: Intended,
   { subject }: Admission,
   { state, imported, suppressions }: Standing,
-  event: Replayable,
+  effects: Replayable["effects"],
   counted: Set<string>,
 ): Finding {
   if (imported) return { outcome: "already sent", reason: "its key was imported" };
   if (state !== null && state !== "skipped") return EXISTING[state];
+  if (planned.fault !== undefined) return { outcome: "would fail", reason: planned.fault };
+  const obstacle = hindrance(subject, planned, suppressions, Date.now());
+  if (obstacle) return { outcome: obstacle.startsWith("suppressed") ? "suppressed" : "skipped", reason: obstacle };
   if (counted.has(id)) return { outcome: "duplicate", reason: "an earlier event here is about the same fact" };
 
-  const other = event.effects.find((effect) => effect.rule !== ruling.rule || effect.key !== key);
-  const doubtful = other && ruling.mode !== "shadow";
-  const obstacle = planned.fault === undefined ? hindrance(subject, planned, suppressions, Date.now()) : undefined;
-  if (obstacle) return { outcome: obstacle.startsWith("suppressed") ? "suppressed" : "skipped", reason: obstacle };
-  if (planned.fault !== undefined) return { outcome: "would fail", reason: planned.fault };
+  const shadow = ruling.mode === "shadow";
+  const other = effects.find((effect) => effect.rule !== ruling.rule || effect.key !== key);
+  if (other && !shadow) {
+    const under = other.rule === ruling.rule ? "another key" : `the rule "${other.rule}"`;
+    return { outcome: DOUBTFUL, reason: `the event already had an effect under ${under}` };
+  }
   counted.add(id);
-  if (!doubtful)
-    return { outcome: SENDS, reason: ruling.mode === "shadow" ? "but the rule is in shadow mode" : undefined };
-  const under = other.rule === ruling.rule ? "another key" : `the rule "${other.rule}"`;
-  return { outcome: DOUBTFUL, reason: `the event already had an effect under ${under}` };
+  return { outcome: SENDS, reason: shadow ? "but the rule is in shadow mode" : undefined };
 }

@@ -57,7 +57,8 @@ async function replayPage(
   const { line, findings } = choose(processor, params, events);
   const rules = processor.config.rules.map((rule) => (params.beforeStart ? { ...rule, start: undefined } : rule));
   const decided = await decide({ ...processor, config: { ...processor.config, rules } }, line, "patient");
-  const foreseen = await foresee(processor, decided.rulings, new Map(events.map((one) => [one.id, one])), counted);
+  const effects = new Map(params.includeDoubtful ? [] : events.map(({ id, effects }) => [id, effects]));
+  const foreseen = await foresee(processor, decided.rulings, effects, counted);
 
   const failed = preview ? "would fail" : "failed";
   for (const { event, cause } of decided.dead) findings.push(about(event, { outcome: failed, reason: cause }));
@@ -65,9 +66,9 @@ async function replayPage(
   for (const { event, reason } of decided.parked) findings.push(about(event, { outcome: failed, reason }));
 
   const rulings = decided.rulings.filter(({ event, mode, verdict }, index) => {
-    const withheld = !params.includeDoubtful && foreseen[index]!.some(({ outcome }) => outcome === DOUBTFUL);
+    const withheld = foreseen[index]!.some(({ outcome }) => outcome === DOUBTFUL);
     for (const finding of foreseen[index]!) {
-      const queued = !preview && !withheld && mode !== "shadow" && [SENDS, DOUBTFUL].includes(finding.outcome);
+      const queued = !preview && !withheld && mode !== "shadow" && finding.outcome === SENDS;
       findings.push(about(event, queued ? { outcome: "queued" } : finding, verdict.recordId));
     }
     return !withheld;
