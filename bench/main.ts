@@ -2,11 +2,29 @@ import { availableParallelism, cpus, totalmem } from "node:os";
 import { Bench } from "./harness/bench.ts";
 import { readOptions } from "./harness/options.ts";
 import { markdown, type Report } from "./harness/report.ts";
+import { backlog } from "./scenarios/backlog.ts";
+import { consoleQueries } from "./scenarios/console.ts";
+import { feedback } from "./scenarios/feedback.ts";
+import { history } from "./scenarios/history.ts";
+import { idle } from "./scenarios/idle.ts";
+import { ingress } from "./scenarios/ingress.ts";
+import { latency } from "./scenarios/latency.ts";
 import { throughput } from "./scenarios/throughput.ts";
+import { LEGS, tour } from "./scenarios/tour.ts";
 
-const SCENARIOS: Record<string, (bench: Bench) => Promise<Report>> = { throughput };
+const SCENARIOS: Record<string, (bench: Bench) => Promise<Report>> = {
+  throughput,
+  latency,
+  ingress,
+  feedback,
+  history,
+  backlog,
+  idle,
+  console: consoleQueries,
+  tour,
+};
 
-const options = readOptions(Object.keys(SCENARIOS));
+const options = readOptions(Object.keys(SCENARIOS), Object.keys(LEGS));
 const bench = await Bench.open(options);
 for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => void bench.close().finally(() => process.exit(1)));
 

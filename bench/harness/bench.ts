@@ -3,10 +3,11 @@ import { mkdirSync, mkdtempSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { describeError } from "@oncepost/core/config/error";
 import { startStack, type Stack } from "@oncepost/infra/stack/stack";
-import type { Contender } from "./contenders.ts";
+import { ONCEPOST, type Contender } from "./contenders.ts";
 import { Fakes } from "./fakes.ts";
 import type { Options } from "./options.ts";
 import { familyCpu, processCpu, type Cpu } from "./proc.ts";
+import { medians, type Figures } from "./report.ts";
 import { Trial } from "./trial.ts";
 
 export const BENCH = join(import.meta.dirname, "..");
@@ -70,6 +71,11 @@ export class Bench {
       }
     }
     return results;
+  }
+
+  /** Repeats a run of Oncepost, and gives the median of each figure. */
+  async repeat(measure: (trial: Trial) => Promise<Figures>): Promise<Figures> {
+    return medians((await this.interleave([ONCEPOST], 1, measure)).get(ONCEPOST)!);
   }
 
   /** The void runs since the last call. */

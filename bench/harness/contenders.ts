@@ -39,3 +39,7 @@ export const CONTENDERS: Contender[] = [
   { name: "dbos", title: "DBOS, as documented", group: "documented", peer: "dbos" },
   { name: "no-storage", title: "No storage, one request per email", group: "ceiling", peer: "no-storage" },
 ];
+
+export function byName<Result>(results: Map<Contender, Result>): Record<string, Result> {
+  return Object.fromEntries([...results].map(([{ name }, result]) => [name, result]));
+}

@@ -1,4 +1,10 @@
 // The mock shop and mail API. They keep no mail: only how many each order got, and when the first came.
+import { startMailblastr } from "@oncepost/infra/fakes/mailblastr";
+import { startMailgun } from "@oncepost/infra/fakes/mailgun";
+import { startPostmark } from "@oncepost/infra/fakes/postmark";
+import { startSendgrid } from "@oncepost/infra/fakes/sendgrid";
+import { startSes } from "@oncepost/infra/fakes/ses";
+import { startSmtp } from "@oncepost/infra/fakes/smtp";
 import { startResend } from "@oncepost/infra/fakes/resend";
 import { sampleOrder, startShop } from "@oncepost/infra/fakes/shop";
 import type { Delivered, PostOffice } from "@oncepost/infra/fakes/post-office";
@@ -20,7 +26,16 @@ export interface Tally {
   requests: number;
 }
 
-let servers: Listening[] = [];
+const OTHERS = {
+  mailblastr: startMailblastr,
+  postmark: startPostmark,
+  sendgrid: startSendgrid,
+  mailgun: startMailgun,
+  ses: startSes,
+  smtp: startSmtp,
+};
+
+let servers: Pick<Listening, "close">[] = [];
 let office: PostOffice;
 let tally: Omit<Tally, "requests">;
 let served: Uint8Array;
@@ -53,6 +68,18 @@ const calls = {
     };
     [servers, office] = [[shop, mail], mail];
     return { SHOP_API_URL: shop.url, RESEND_BASE_URL: mail.url };
+  },
+
+  /** Starts the other providers, whose mail counts in the same tally. Gives each one's URL. */
+  async startOthers(): Promise<Record<string, string>> {
+    const options = { countsOnly: true, latencyMs: LATENCY_MS, onMail };
+    const urls: Record<string, string> = {};
+    for (const [name, start] of Object.entries(OTHERS)) {
+      const fake = await start(options);
+      servers.push(fake);
+      urls[name] = "url" in fake ? fake.url : `smtp://127.0.0.1:${fake.port}`;
+    }
+    return urls;
   },
 
   tally: (): Tally => ({ ...tally, requests: office.counts.requests }),

@@ -3,10 +3,12 @@ import { once } from "node:events";
 import { connect, type Socket } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Signed } from "@oncepost/core/sources/sign";
+import type { Orders } from "./orders.ts";
 import { now, PATIENCE_MS } from "./time.ts";
 
-export const CONNECTIONS = 256;
+const CONNECTIONS = 256;
 const RETRY_MS = 100;
+const PART = 50_000;
 
 export function requestBytes({ url, headers, body }: Signed): Buffer {
   const { pathname, search, host } = new URL(url, "http://127.0.0.1");
@@ -91,6 +93,23 @@ export async function flood(port: number, requests: Buffer[], width = CONNECTION
     clearInterval(watchdog);
     for (const connection of connections) connection.close();
   }
+}
+
+/** Signs and posts a part at a time, to bound memory and the age of signatures. Gives the time spent posting. */
+export async function floodInParts(
+  port: number,
+  { first, count }: Orders,
+  sign: (part: Orders) => Buffer[],
+): Promise<number> {
+  let milliseconds = 0;
+  for (let done = 0; done < count; done += PART) {
+    const { startedAt, endedAt } = await flood(
+      port,
+      sign({ first: first + done, count: Math.min(PART, count - done) }),
+    );
+    milliseconds += endedAt - startedAt;
+  }
+  return milliseconds;
 }
 
 /** Posts on a schedule, whether or not earlier requests were answered, until `stop`. Gives when each was written. */

@@ -11,7 +11,7 @@ export interface Options {
   seconds?: number;
   backlog?: number;
   stored?: number;
-  only?: RegExp;
+  legs?: string[];
   split?: boolean;
   slimJobs?: boolean;
   registry?: boolean;
@@ -19,7 +19,7 @@ export interface Options {
   json?: boolean;
 }
 
-export function readOptions(scenarios: string[]): Options {
+export function readOptions(scenarios: string[], legs: string[]): Options {
   const contenders = [...new Set(CONTENDERS.flatMap(namesOf))];
   const given = new Command("npm run bench --")
     .description("Measures Oncepost from outside, beside the job queues that could do its job.")
@@ -29,10 +29,10 @@ export function readOptions(scenarios: string[]): Options {
     .option("--slow-orders <count>", "orders in a run of a peer as documented (default: --orders)", count)
     .option("--warm-up <count>", "orders before the clock starts (default: a fifth of --orders)", count)
     .option("-r, --runs <count>", "runs to take the median of (default: 3 for throughput and ingress, else 1)", count)
-    .option("--seconds <count>", "length of a latency run (default: 8) or an idle one (default: 30)", count)
+    .option("--seconds <count>", "length of a latency run (default: 8) or an idle one (default: 20)", count)
     .option("--backlog <count>", "opens for feedback (default: 100000), orders for backlog (default: 200000)", count)
     .option("--stored <count>", "operations for history (default: ten times --orders) or console (1000000)", count)
-    .option("--only <pattern>", "the stops of the tour to make", (text) => new RegExp(text, "i"))
+    .option("--legs <names>", `of the tour: all, or any of ${legs.join(", ")}`, listOf(legs))
     .option("--split", "a process for each of Oncepost's services, and for each queue's receiver and worker")
     .option("--slim-jobs", "let the queues store only the order's id, rather than the event")
     .option("--registry", "run a schema registry, so that Oncepost publishes the analysts' topics")

@@ -4,6 +4,10 @@ export interface Orders {
   count: number;
 }
 
+export function numbers({ first, count }: Orders): number[] {
+  return Array.from({ length: count }, (_, index) => first + index);
+}
+
 export function orderId(order: number): string {
   return `ord_${order}`;
 }

@@ -11,6 +11,7 @@ if (process.env.BENCH_PROFILE) {
   const channel = new BroadcastChannel("profile").unref();
   const session = new Session();
   let running = false;
+  let parts = 0;
 
   const toggle = async () => {
     running = !running;
@@ -21,7 +22,7 @@ if (process.env.BENCH_PROFILE) {
     }
     const { profile } = await session.post("Profiler.stop");
     session.disconnect();
-    writeFileSync(`${process.env.BENCH_PROFILE}.${name}.cpuprofile`, JSON.stringify(profile));
+    writeFileSync(`${process.env.BENCH_PROFILE}.${name}.${process.pid}.${++parts}.cpuprofile`, JSON.stringify(profile));
   };
 
   if (!isMainThread) channel.onmessage = toggle;

@@ -41,8 +41,8 @@ export class Program {
     this.#child.kill(signal);
   }
 
-  async kill(): Promise<void> {
-    this.signal("SIGKILL");
+  async end(signal: "SIGTERM" | "SIGKILL"): Promise<void> {
+    this.signal(signal);
     await this.#exited;
   }
 }

@@ -1,6 +1,8 @@
 /** Keyed by column heading. */
 export type Row = Record<string, string | number | undefined>;
 
+export type Figures = Partial<Record<string, number>>;
+
 export interface Target {
   target: string;
   /** Absent when a contender that it needs was left out or void. */
@@ -31,9 +33,14 @@ export function median(values: number[]): number | undefined {
 }
 
 /** The median of each figure, over the runs that have it. */
-export function medians(runs: Partial<Record<string, number>>[]): Partial<Record<string, number>> {
+export function medians(runs: Figures[]): Figures {
   const names = [...new Set(runs.flatMap((run) => Object.keys(run)))];
   return Object.fromEntries(names.map((name) => [name, median(runs.flatMap((run) => run[name] ?? []))]));
+}
+
+/** Puts a label before the name of each figure. */
+export function labelled(label: string, figures: Figures): Figures {
+  return Object.fromEntries(Object.entries(figures).map(([name, value]) => [`${label}: ${name}`, value]));
 }
 
 export function sum(values: number[]): number {

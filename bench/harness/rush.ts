@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { flood } from "./load.ts";
 import { cpuPer, type Cpu } from "./proc.ts";
-import { show, sum } from "./report.ts";
+import { show, sum, type Figures } from "./report.ts";
 import { perSecond } from "./time.ts";
 import type { Trial } from "./trial.ts";
 import { traffic } from "./webhooks.ts";
@@ -9,7 +9,7 @@ import { traffic } from "./webhooks.ts";
 export const RATE = "Emails a second";
 
 export interface Rush {
-  figures: { [RATE]: number } & Partial<Record<string, number>>;
+  figures: { [RATE]: number } & Figures;
   /** Microseconds for each email. */
   cpu: Cpu;
 }

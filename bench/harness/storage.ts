@@ -24,6 +24,12 @@ export class Storage {
     return Number(Object.values((await this.query(text, ...values))[0]!)[0]);
   }
 
+  /** Throws unless a table, with any condition, has this many rows. */
+  async expect(count: number, from: string): Promise<void> {
+    const found = await this.number(`select count(*) from ${from}`);
+    if (found !== count) throw new Error(`${from} has ${found} rows, not ${count}`);
+  }
+
   /** How many records one of the topics was given. */
   async published(topic: string): Promise<number> {
     const partitions = await withAdmin((admin) => admin.fetchTopicOffsets(`${this.name}.${topic}`));

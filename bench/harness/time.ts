@@ -19,11 +19,13 @@ export function perSecond(count: number, milliseconds: number): number {
 export const PATIENCE_MS = 60_000;
 
 /** Polls until nothing is left. Gives up when the number has stood still for too long. */
-export async function drained(what: string, left: () => Promise<number>, everyMs = 50): Promise<void> {
-  let [last, changedAt] = [NaN, now()];
+export async function drained(what: string, left: () => Promise<number>): Promise<void> {
+  const startedAt = now();
+  let [last, changedAt] = [NaN, startedAt];
   for (let count = await left(); count > 0; count = await left()) {
     if (count !== last) [last, changedAt] = [count, now()];
     if (now() - changedAt > PATIENCE_MS) throw new Error(`stuck with ${count} ${what}`);
-    await sleep(everyMs);
+    // Often enough to time a short wait, and seldom enough not to slow a long one.
+    await sleep(Math.min(100, 2 + (now() - startedAt) / 50));
   }
 }

@@ -1,6 +1,8 @@
+import { randomUUID } from "node:crypto";
 import { mkdirSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { createClient, type Client } from "@oncepost/console/api/client";
 import { freePort } from "@oncepost/infra/stack/ports";
 import { portVariable, type ServiceName } from "@oncepost/runtime/service/settings";
 import type { Bench } from "./bench.ts";
@@ -15,6 +17,8 @@ import { drained } from "./time.ts";
 import { SECRETS } from "./webhooks.ts";
 
 const here = (path: string): string => join(import.meta.dirname, path);
+
+const ROOT_TOKEN = randomUUID();
 
 export const CLI = here("../../packages/cli/bin/oncepost.js");
 export const SERVICES: ServiceName[] = ["ingress", "processor", "dispatcher", "console"];
@@ -37,6 +41,7 @@ export class Trial {
     const trial = new Trial(bench, contender, label);
     await trial.storage.create();
     for (const name of SERVICES) trial.env[portVariable(name)] = String((trial.ports[name] = await freePort()));
+    trial.env.ONCEPOST_URL = `http://127.0.0.1:${trial.ports.console}`;
     Object.assign(trial.env, await bench.fakes.call("reset"));
     return trial;
   }
@@ -48,6 +53,8 @@ export class Trial {
     this.logFile = join(bench.folder, `${label}.log`);
     Object.assign(this.env, SECRETS, contender.env, {
       NODE_ENV: "production",
+      ONCEPOST_ROOT_TOKEN: ROOT_TOKEN,
+      ONCEPOST_TOKEN: ROOT_TOKEN,
       DATABASE_URL: this.storage.url,
       ONCEPOST_TOPIC_PREFIX: this.storage.name,
       ONCEPOST_CONFIG: here("../../examples/shop/oncepost.config.ts"),
@@ -85,6 +92,16 @@ export class Trial {
   #spawn(name: string, args: string[]): Program {
     this.#programs.push(new Program(name, args, this.env, this.logFile));
     return this.#programs.at(-1)!;
+  }
+
+  async stop(): Promise<void> {
+    await Promise.all(this.#programs.map((one) => one.end("SIGTERM")));
+    this.#programs = [];
+  }
+
+  /** The operator API. */
+  get api(): Client {
+    return createClient({ url: this.env.ONCEPOST_URL!, token: ROOT_TOKEN });
   }
 
   /** Takes the next orders. */
@@ -164,6 +181,8 @@ export class Trial {
   }
 
   close(): Promise<void> {
-    return (this.#closed ??= Promise.all(this.#programs.map((one) => one.kill())).then(() => this.storage.drop()));
+    return (this.#closed ??= Promise.all(this.#programs.map((one) => one.end("SIGKILL"))).then(() =>
+      this.storage.drop(),
+    ));
   }
 }

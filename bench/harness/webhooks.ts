@@ -1,7 +1,7 @@
 import { hash } from "node:crypto";
 import { signDelivery, sources } from "@oncepost/core/index";
 import { requestBytes } from "./load.ts";
-import { orderId, type Orders } from "./orders.ts";
+import { numbers, orderId, type Orders } from "./orders.ts";
 
 export const SECRETS = {
   STRIPE_WEBHOOK_SECRET: "whsec_bench",
@@ -67,13 +67,13 @@ export function stripeEvent(order: number, type = "payment_intent.succeeded", ch
   };
 }
 
-export function stripeRequest(event: object, tenant = "shop"): Buffer {
-  return requestBytes(signDelivery(stripe, { body: JSON.stringify(event), url: `/hooks/${tenant}/stripe` }));
+export function stripeRequest(event: object, tenant = "shop", secret?: string): Buffer {
+  return requestBytes(signDelivery(stripe, { secret, body: JSON.stringify(event), url: `/hooks/${tenant}/stripe` }));
 }
 
 /** One event for each order. */
-export function payments({ first, count }: Orders): Buffer[] {
-  return Array.from({ length: count }, (_, index) => stripeRequest(stripeEvent(first + index)));
+export function payments(orders: Orders): Buffer[] {
+  return numbers(orders).map((order) => stripeRequest(stripeEvent(order)));
 }
 
 /**

@@ -1,8 +1,8 @@
 import type { Bench } from "../harness/bench.ts";
+import { byName, type Contender } from "../harness/contenders.ts";
 import { chosen } from "../harness/options.ts";
 import { medians, ratio, show, type Report } from "../harness/report.ts";
 import { RATE, rush, warmUp } from "../harness/rush.ts";
-import type { Contender } from "../harness/contenders.ts";
 
 export async function throughput(bench: Bench): Promise<Report> {
   const { options } = bench;
@@ -49,6 +49,6 @@ export async function throughput(bench: Bench): Promise<Report> {
       { target: "Default ÷ best hand-batched with the batch endpoint", measured: over("oncepost", "batch-endpoint") },
     ],
     voided: bench.takeVoided(),
-    runs: Object.fromEntries([...results].map(([{ name }, runs]) => [name, runs])),
+    runs: byName(results),
   };
 }

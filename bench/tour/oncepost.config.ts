@@ -1,0 +1,54 @@
+import type { Order } from "@oncepost/infra/fakes/shop";
+import { email, env, mailers, records, rule, type ConfigOptions, type Mailer, type TenantOptions } from "oncepost";
+import shop from "../../examples/shop/oncepost.config.ts";
+import { PROVIDERS } from "../../tests/support/providers.ts";
+import { orderOf } from "../harness/orders.ts";
+import { tenantSecret, type Variant } from "./variant.ts";
+
+const variant: Variant = JSON.parse(process.env.BENCH_VARIANT ?? "{}");
+const from = "Example Shop <orders@shop.example>";
+const apiKey = "bench";
+
+const MAILERS: Record<string, (baseUrl: string) => Mailer> = {
+  resend: (baseUrl) => mailers.resend({ apiKey, baseUrl }),
+  mailblastr: (baseUrl) => mailers.mailblastr({ apiKey, baseUrl }),
+  postmark: (baseUrl) => mailers.postmark({ apiKey, baseUrl }),
+  sendgrid: (baseUrl) => mailers.sendgrid({ apiKey, baseUrl }),
+  mailgun: (baseUrl) => mailers.mailgun({ apiKey, baseUrl, domain: "mg.example" }),
+  ses: (baseUrl) => mailers.ses({ region: "eu-west-1", accessKeyId: apiKey, secretAccessKey: apiKey, baseUrl }),
+  smtp: (url) => mailers.smtp({ host: "127.0.0.1", port: Number(new URL(url).port) }),
+};
+
+const tenants: Record<string, TenantOptions> = { shop: { from } };
+for (let index = 0; index < (variant.tenants ?? 0); index++) {
+  tenants[`t${index}`] = { from, secrets: { stripe: tenantSecret(index) } };
+}
+for (const [name, url] of Object.entries(variant.mailers ?? {})) {
+  tenants[name] = { from, mailers: { default: MAILERS[name]!(url) } };
+}
+
+const sources: ConfigOptions["sources"] = { ...shop.sources };
+for (const [name, secret] of Object.entries(variant.secrets ?? {})) {
+  sources[`x-${name}`] = PROVIDERS[name]!.source(secret, async () => new Response(variant.amazonKey));
+}
+
+const orders = records.http<Order>({ base: env("SHOP_API_URL"), url: "/orders?ids={ids}" });
+const rules = Array.from({ length: variant.rules ?? 0 }, (_, index) =>
+  rule({
+    name: `share-${index}`,
+    on: { stripe: ["charge.succeeded"] },
+    record: orders.by((event) => event.data.object.metadata.order_id),
+    when: (order) => orderOf(order.email) % variant.rules! === index,
+    key: (order) => [order.id],
+    send: email({ to: (order) => order.email, template: "receipt" }),
+  }),
+);
+
+export default {
+  ...shop,
+  sources,
+  tenants,
+  retention: variant.retention,
+  rules: [...shop.rules, ...rules],
+  templates: "../../examples/shop/templates",
+};
