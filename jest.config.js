@@ -10,7 +10,7 @@ const sources = {
 export default {
   testMatch: ["**/*.test.ts"],
   testPathIgnorePatterns: ["/node_modules/", "/dist/"],
-  modulePathIgnorePatterns: ["<rootDir>/bench/", "/.oncepost/"],
+  modulePathIgnorePatterns: ["<rootDir>/bench/node_modules/", "/.oncepost/"],
   extensionsToTreatAsEsm: [".ts"],
   transform: { "\\.ts$": ["@swc/jest", { jsc: { target: "es2023", parser: { syntax: "typescript" } } }] },
   moduleNameMapper: { ...sources, "^(\\.{1,2}/.*)\\.js$": ["$1.js", "$1.ts"] },

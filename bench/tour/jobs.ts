@@ -75,7 +75,7 @@ async function rebuild(leg: Leg, count: number): Promise<number> {
   const opens = (await sentMail(trial)).slice(-count).map((mail) => feedbackRequest(mail, "email.opened"));
   await flood(trial.ports.ingress, opens);
   await trial.caughtUp("feedback");
-  return timed(async () => finish(leg, await trial.api.rebuild({ reason: REASON }), count));
+  return timed(async () => finish(leg, await trial.api.rebuildProjections({ reason: REASON }), count));
 }
 
 /** Retention runs by the hour, so its next run is brought forward. The time is the job's own. */
