@@ -1,31 +1,21 @@
 import { readFileSync } from "node:fs";
-import { createRequire } from "node:module";
 import { ConfigError } from "@oncepost/core/config/error";
 import kafkajs, { type Admin, type Kafka, type KafkaConfig } from "kafkajs";
 import { choiceSetting, requiredSetting, setting } from "../service/settings.js";
-
-interface RequestQueue {
-  pending: unknown[];
-  scheduleCheckPendingRequests(): void;
-}
-
-// kafkajs re-arms a 1 ms timer for ever on every idle connection, which costs 4% of a core each.
-const queue = (createRequire(import.meta.url)("kafkajs/src/network/requestQueue") as { prototype: RequestQueue })
-  .prototype;
-const schedule = queue.scheduleCheckPendingRequests;
-queue.scheduleCheckPendingRequests = function (this: RequestQueue): void {
-  if (this.pending.length > 0) schedule.call(this);
-};
+import { likeliestFirst } from "./patches.js";
 
 /** Every field is set, because kafkajs picks other defaults when NODE_ENV is "test". */
 export const NO_RETRIES = { retries: 0, initialRetryTime: 50, maxRetryTime: 300, factor: 0.2, multiplier: 2 };
+
+/** The longest pause between tries while a broker is being replaced. All of it may add to the outage. */
+export const FAIL_OVER_RETRY_MS = 500;
 
 /** A client of its own for each producer and consumer: those made from one client share state. */
 export function kafkaClient(): Kafka {
   const brokers = requiredSetting("KAFKA_BROKERS", "kafka-1:9092,kafka-2:9092").split(",");
   return new kafkajs.Kafka({
     clientId: "oncepost",
-    brokers: brokers.map((broker) => broker.trim()),
+    brokers: likeliestFirst(brokers.map((broker) => broker.trim())),
     ssl: tls(),
     sasl: sasl(),
     connectionTimeout: 5000,

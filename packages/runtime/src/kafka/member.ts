@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Consumer, EachBatchPayload } from "kafkajs";
+import kafkajs, { type Cluster, type Consumer, type EachBatchPayload } from "kafkajs";
 import type { Service } from "../service/service.js";
 import { numberSetting } from "../service/settings.js";
-import { kafkaClient, NO_RETRIES } from "./client.js";
+import { FAIL_OVER_RETRY_MS, kafkaClient, NO_RETRIES } from "./client.js";
 
 /** With no fetch or heartbeat for this long, the consumer has stalled and is made anew. */
 const STALL_MS = 30_000;
@@ -39,12 +39,16 @@ export class Member {
   readonly #options: MemberOptions;
   readonly #sessionTimeout = numberSetting("KAFKA_SESSION_TIMEOUT_MS", 1000, 300_000) ?? 6000;
   #consumer: Consumer | undefined;
+  /** The present consumer's connections. */
+  #cluster: Cluster | undefined;
+  /** The id under which a consumer of ours may still be in the group. */
+  #memberId: string | undefined;
   #joined = false;
   #activeAt = Date.now();
 
   constructor(service: Service, options: MemberOptions) {
     this.#options = options;
-    service.loop(`consume ${options.topic}`, () => this.#serve(service.stopping));
+    service.loop(`consume ${options.topic}`, () => this.#serve(service.stopping), FAIL_OVER_RETRY_MS);
     if (options.optional) return;
     service.health.readyWhen(`joined ${options.group}`, () => this.#joined);
     service.health.aliveWhen(`fetching ${options.topic}`, () => Date.now() - this.#activeAt < 3 * STALL_MS);
@@ -89,17 +93,26 @@ export class Member {
   }
 
   #create(): Consumer {
+    const beatMs = Math.min(1000, Math.floor(this.#sessionTimeout / 6));
     const consumer = kafkaClient().consumer({
       groupId: this.#options.group,
       sessionTimeout: this.#sessionTimeout,
       rebalanceTimeout: this.#sessionTimeout,
-      heartbeatInterval: this.#sessionTimeout / 6,
-      maxWaitTimeInMs: this.#sessionTimeout / 6,
+      heartbeatInterval: beatMs,
+      maxWaitTimeInMs: beatMs,
       metadataMaxAge: 5000,
       maxBytesPerPartition: 1024 * 1024,
       maxBytes: 8 * 1024 * 1024,
       allowAutoTopicCreation: false,
-      retry: { ...NO_RETRIES, retries: 5, restartOnFailure: () => Promise.resolve(false) },
+      // The usual assigner. kafkajs hands out its cluster nowhere else.
+      partitionAssigners: [
+        (context) => {
+          this.#cluster = context.cluster;
+          return kafkajs.PartitionAssigners.roundRobin(context);
+        },
+      ],
+      // Few, since it never looks for a new coordinator while it retries.
+      retry: { ...NO_RETRIES, retries: 2, restartOnFailure: () => Promise.resolve(false) },
     });
     const active = (): void => {
       if (consumer === this.#consumer) this.#activeAt = Date.now();
@@ -109,6 +122,7 @@ export class Member {
     consumer.on(consumer.events.GROUP_JOIN, ({ payload }) => {
       if (consumer !== this.#consumer) return;
       this.#joined = true;
+      this.#memberId = payload.memberId;
       this.#options.onJoin(payload.memberAssignment[this.#options.topic] ?? []);
     });
     return consumer;
@@ -117,11 +131,23 @@ export class Member {
   async #run(consumer: Consumer): Promise<void> {
     await consumer.connect();
     await consumer.subscribe({ topic: this.#options.topic, fromBeginning: this.#options.fromBeginning });
+    await this.#dismissPredecessor();
     await consumer.run({
       autoCommit: false,
       eachBatchAutoResolve: false,
       eachBatch: (payload) => this.#take(consumer, payload),
     });
+  }
+
+  /** A consumer whose coordinator died could not say that it left. The group would wait a whole session for it. */
+  async #dismissPredecessor(): Promise<void> {
+    const [groupId, memberId] = [this.#options.group, this.#memberId];
+    if (memberId === undefined) return;
+    const coordinator = await this.#cluster!.findGroupCoordinator({ groupId });
+    await coordinator.leaveGroup({ groupId, memberId }).catch((error: { type?: string }) => {
+      if (error.type !== "UNKNOWN_MEMBER_ID") throw error;
+    });
+    this.#memberId = undefined;
   }
 
   /** Hands the records on at once, so that fetching and heartbeats never wait for the work on them. */

@@ -1,6 +1,6 @@
 import { describeError } from "@oncepost/core/config/error";
 import type { Service } from "../service/service.js";
-import { withAdmin } from "./client.js";
+import { FAIL_OVER_RETRY_MS, withAdmin } from "./client.js";
 import { Sender, type Message } from "./sender.js";
 import { prefixed, SEND_BYTES, type Topic } from "./topics.js";
 
@@ -52,7 +52,7 @@ export class Publisher {
     this.#topic = prefixed(topic);
     this.#sender = new Sender(this.#topic);
     service.onStop(() => this.#sender.close());
-    const loop = service.loop(`publish to ${topic}`, () => this.#step());
+    const loop = service.loop(`publish to ${topic}`, () => this.#step(), FAIL_OVER_RETRY_MS);
     this.#wake = () => {
       this.#waking = false;
       loop.wake();

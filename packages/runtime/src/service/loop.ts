@@ -13,7 +13,7 @@ export interface Loop {
 export type LoopStep = () => Promise<number>;
 
 /** Repeats a step until stopped. A step that throws is logged and tried again with backoff. */
-export function startLoop(name: string, log: Log, step: LoopStep): Loop {
+export function startLoop(name: string, log: Log, step: LoopStep, mostBackoffMs = 2000): Loop {
   let stopped = false;
   let woken = false;
   let failures = 0;
@@ -30,7 +30,7 @@ export function startLoop(name: string, log: Log, step: LoopStep): Loop {
       } catch (error) {
         // A long outage logs its 1st, 2nd, 4th, 8th… failure.
         if (Number.isInteger(Math.log2(++failures))) log.warn({ loop: name, failures }, describeError(error));
-        pauseMs = backoff(failures, 100, 2000);
+        pauseMs = backoff(failures, 100, mostBackoffMs);
       }
       if (stopped || (failures === 0 && (woken || pauseMs === 0))) continue;
       let timer: NodeJS.Timeout | undefined;

@@ -63,8 +63,8 @@ export class Service {
     this.#cleanups.push(cleanup);
   }
 
-  loop(name: string, step: LoopStep): Loop {
-    const loop = startLoop(name, this.log, step);
+  loop(name: string, step: LoopStep, mostBackoffMs?: number): Loop {
+    const loop = startLoop(name, this.log, step, mostBackoffMs);
     this.onStop(() => loop.stop());
     return loop;
   }
