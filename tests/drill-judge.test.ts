@@ -4,6 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { jest } from "@jest/globals";
 import { drill } from "@oncepost/infra/drill/drill";
+import { PATIENCE_MS } from "@oncepost/infra/drill/patience";
 import { formatReport } from "@oncepost/infra/drill/report";
 import { openRig } from "@oncepost/infra/drill/rig";
 import { Traffic } from "@oncepost/infra/drill/traffic";
@@ -16,7 +17,7 @@ let rig;
 let seed = 0;
 
 beforeAll(async () => {
-  rig = await openRig({ cli: CLI, dataDir });
+  rig = await openRig({ cli: CLI, dataDir, sessionMs: 3 * PATIENCE_MS });
 });
 
 afterEach(async () => {
@@ -111,4 +112,10 @@ test("a tampered projection differs from the books and from a rebuild", async ()
 test("a service that dies unasked fails the drill", async () => {
   rig.fleet.ready("console")[0].child.kill("SIGKILL");
   expect(await expectRed("recovered")).toMatch(/console-\d+ ended by itself/);
+});
+
+// The rig's session outlasts the drill's patience, so this cannot pass by waiting for the old members to expire.
+test("with every safeguard back it passes, even when the consumers' coordinator has just died", async () => {
+  await (await rig.cluster.leaderOf("__consumer_offsets", 0)).kill();
+  expect(formatReport(await drill(rig, { seed: ++seed, deliveries: 400, faults: 0 }))).toMatch(/PASSED$/);
 });

@@ -34,8 +34,8 @@ export class Cluster {
     this.#brokers = brokers;
   }
 
-  async leaderOf(partition: number): Promise<Server> {
-    const { topics } = await this.#ask((admin) => admin.fetchTopicMetadata({ topics: [EVENTS_TOPIC] }));
+  async leaderOf(topic: string, partition: number): Promise<Server> {
+    const { topics } = await this.#ask((admin) => admin.fetchTopicMetadata({ topics: [topic] }));
     return this.#brokers[topics[0]!.partitions.find(({ partitionId }) => partitionId === partition)!.leader - 1]!;
   }
 

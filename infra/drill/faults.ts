@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { MailFault } from "../fakes/post-office.js";
 import type { Server } from "../stack/server.js";
+import { EVENTS_TOPIC } from "./cluster.js";
 import { waitUntil } from "./patience.js";
 import type { Random } from "./random.js";
 import type { Rig } from "./rig.js";
@@ -127,7 +128,11 @@ async function killServer(server: Server): Promise<Blow> {
 async function killLeader({ rig: { cluster, signal }, random }: Scene): Promise<Blow> {
   const partition = random.below(PARTITIONS);
   let leader: Server | undefined;
-  await waitUntil("a partition has a leader", signal, async () => !!(leader = await cluster.leaderOf(partition)));
+  await waitUntil(
+    "a partition has a leader",
+    signal,
+    async () => !!(leader = await cluster.leaderOf(EVENTS_TOPIC, partition)),
+  );
   const { hit, heal } = await killServer(leader!);
   const rejoined = (): Promise<void> => waitUntil(`${hit} is in sync again`, signal, () => cluster.isWhole(), 500);
   return { hit, heal: () => heal!().then(rejoined) };

@@ -60,7 +60,8 @@ export async function judgeMail(pool: pg.Pool, books: Books, findings: Findings)
     // No drill lasts as long as a key's window, so with a key nothing may stay unknown.
     const excused = state === "unknown" && has(books.stories[order]!, "keyless");
     if (copies > 0) findings.expect("once", copies === 1, facts);
-    if (books.isDue(order)) findings.expect("arrived", copies > 0 || excused, facts);
+    if (books.isDue(order) && has(books.acknowledged[order]!, "paid"))
+      findings.expect("arrived", copies > 0 || excused, facts);
     findings.expect("recorded", state === "unknown" || (state === "accepted") === copies > 0, facts);
   });
 

@@ -57,6 +57,11 @@ function named(text: string, faults: Fault[]): Fault[] {
 export async function play(rig: Rig, traffic: Traffic, plan: Plan, onStruck: (struck: Struck) => void): Promise<void> {
   const healing = new Map<string, Promise<unknown>>();
 
+  function spreadOver(seconds: number): void {
+    const rate = Math.max(LEAST_RATE, (plan.deliveries - traffic.planned) / seconds);
+    traffic.rate = () => (traffic.planned < plan.deliveries ? rate : LEAST_RATE);
+  }
+
   async function loadUpTo(share: number): Promise<void> {
     while (traffic.planned < share * plan.deliveries) {
       const before = traffic.planned;
@@ -64,9 +69,10 @@ export async function play(rig: Rig, traffic: Traffic, plan: Plan, onStruck: (st
     }
   }
 
+  // The first fault must not be blamed for a cold start.
+  if (plan.faults > 0) await traffic.timeRecovery("keyed");
   for (const [index, fault] of schedule(plan).entries()) {
-    const left = plan.deliveries - traffic.planned;
-    traffic.rate = Math.max(LEAST_RATE, left / ((plan.faults - index) * FAULT_SECONDS));
+    spreadOver((plan.faults - index) * FAULT_SECONDS);
     await loadUpTo(index / (plan.faults + 1) - 0.1);
     await healing.get(fault.target);
     try {
@@ -80,8 +86,8 @@ export async function play(rig: Rig, traffic: Traffic, plan: Plan, onStruck: (st
       throw new Error(`At fault ${index + 1} (${fault.name}): ${describeError(error)}`, { cause: error });
     }
   }
-  traffic.rate = Math.max(LEAST_RATE, (plan.deliveries - traffic.planned) / 2);
+  spreadOver(1);
   await loadUpTo(1);
-  traffic.rate = 0;
+  traffic.rate = () => 0;
   await Promise.all(healing.values());
 }

@@ -23,7 +23,7 @@ const PROBE_MS = 250;
 export class Traffic implements World {
   readonly courier: Courier;
   /** Deliveries a second, as far as the installation keeps up. */
-  rate = 0;
+  rate = (): number => 0;
   /** First deliveries of the orders begun so far, with the repeats that were decided on. */
   planned = 0;
   readonly #rig: Rig;
@@ -153,9 +153,9 @@ export class Traffic implements World {
   }
 
   #tick(): void {
-    const now = performance.now();
+    const [now, rate] = [performance.now(), this.rate()];
     // What could not be sent is made up for, but only for a second.
-    this.#allowed = Math.min(this.#allowed + (this.rate * (now - this.#tickedAt)) / 1000, this.planned + this.rate);
+    this.#allowed = Math.min(this.#allowed + (rate * (now - this.#tickedAt)) / 1000, this.planned + rate);
     this.#tickedAt = now;
     for (const act of this.#agenda.get(++this.#ticks) ?? []) act();
     this.#agenda.delete(this.#ticks);
