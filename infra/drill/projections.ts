@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Projection } from "@oncepost/core/projections/fold";
 import { Database } from "@oncepost/runtime/store/database";
-import { rebuildPage, type Page } from "@oncepost/runtime/store/projections";
+import { pageEnd, rebuildPage, type Page } from "@oncepost/runtime/store/projections";
 import type { Books } from "./books.js";
 import { PROJECTIONS, scan, type ProjectionRow } from "./evidence.js";
 import type { Findings } from "./findings.js";
@@ -52,10 +52,9 @@ async function rebuild({ env, signal }: Rig): Promise<number> {
   try {
     for (let after: string | null = ""; after !== null;) {
       signal.throwIfAborted();
-      const from: string = after;
-      const page: Page = await db.transaction((tx) => rebuildPage(tx, from), { byKey: true });
-      changed += page.wrong;
-      after = page.next;
+      const page: Page = { after, upTo: await pageEnd(db, after) };
+      changed += (await db.transaction((tx) => rebuildPage(tx, page), { byKey: true })).wrong;
+      after = page.upTo;
     }
     return changed;
   } finally {

@@ -15,6 +15,7 @@ export type { Mailer } from "./effects/mailer.js";
 export * as mailers from "./effects/mailers/index.js";
 export { receivedByResend } from "./effects/mailers/resend-inbound.js";
 export { addressFromEvent, replyToSender } from "./effects/recipients.js";
+export * as archives from "./backfill/archives.js";
 export * as sources from "./sources/index.js";
 export { signDelivery, type Signed, type SignOptions } from "./sources/sign.js";
 export type { Delivery, Source } from "./sources/source.js";

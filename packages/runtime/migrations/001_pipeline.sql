@@ -272,6 +272,8 @@ create table oncepost.pauses (
 
 -- An address is suppressed while its newest cause is later than its newest removal.
 create table oncepost.suppressions (
+  -- Only for paging.
+  id uuid not null default gen_random_uuid(),
   tenant text collate "C" not null,
   address_hash uuid not null,
   -- Empty for all mail, `*` for every optional category, else one category.
@@ -285,3 +287,4 @@ create table oncepost.suppressions (
   ) stored,
   primary key (tenant, address_hash, category)
 );
+create index suppressions_caused on oncepost.suppressions (caused_at, id) where active;

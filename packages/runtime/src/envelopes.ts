@@ -1,9 +1,9 @@
 import { digest, eventId } from "@oncepost/core/identity";
-import type { Feedback } from "@oncepost/core/projections/feedback";
+import { OWN_SOURCE, type Feedback } from "@oncepost/core/projections/feedback";
 import { MAX_ID_BYTES, sha256 } from "@oncepost/core/sources/read";
 import type { Delivery, Reading, Source, SourceEvent, Unreadable } from "@oncepost/core/sources/source";
 import { NO_TENANT } from "@oncepost/core/tenant";
-import type { Envelope, EnvelopeFeedback, Origin } from "@oncepost/schemas/event";
+import { envelopes, type Envelope, type EnvelopeFeedback, type Origin } from "@oncepost/schemas/event";
 
 const UUID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i;
 
@@ -33,16 +33,38 @@ export function readEnvelopes(
 export function toEnvelopes({ events, original }: Reading, arrival: Arrival, receivedAt: number): Envelope[] {
   const owner = arrival.tenant;
   const shared = typeof owner !== "string";
-  const envelopes = events.map((event) => {
+  const all = events.map((event) => {
     if ("cause" in event) return deadLetter(event, shared ? NO_TENANT : owner, arrival, receivedAt);
     const tenant = shared ? (event.feedback ? NO_TENANT : owner(event)) : owner;
     if (tenant === undefined) return deadLetter(disowned(event), NO_TENANT, arrival, receivedAt);
     return envelope(event, tenant, arrival, receivedAt);
   });
-  const first = envelopes.find(({ unreadable }) => unreadable === null);
+  const first = all.find(({ unreadable }) => unreadable === null);
   // One tenant's event must not carry another's.
-  if (first && original && envelopes.every(({ tenant }) => tenant === first.tenant)) first.original = original;
-  return envelopes;
+  if (first && original && all.every(({ tenant }) => tenant === first.tenant)) first.original = original;
+  return all;
+}
+
+/** Feedback that came by no webhook. `id` tells it from all other such feedback of the tenant. */
+export function ownFeedback(tenant: string, origin: Origin, id: string, feedback: Feedback): Envelope {
+  const { kind, messageId, operationId, time } = feedback;
+  const payload = Buffer.from(JSON.stringify({ type: kind, data: { ...feedback, recipient: undefined } }));
+  const absent = { version: undefined, fingerprint: undefined, accounts: [] };
+  const event = {
+    ...absent,
+    id,
+    type: kind,
+    resource: messageId ?? operationId ?? id,
+    time,
+    payload,
+    feedback: [feedback],
+  };
+  return envelope(event, tenant, { tenant, source: OWN_SOURCE, deliveryId: id, origin }, Date.now());
+}
+
+/** Keyed by resource, which is the unit of ordering. */
+export function toMessage(envelope: Envelope): { key: string; value: Buffer } {
+  return { key: `${envelope.tenant}/${envelope.resource}`, value: envelopes.encode(envelope) };
 }
 
 function envelope(event: SourceEvent, tenant: string, arrival: Arrival, receivedAt: number): Envelope {

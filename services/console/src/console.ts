@@ -2,6 +2,7 @@ import type { Service } from "@oncepost/runtime/service/service";
 import { openStore } from "@oncepost/runtime/store/open";
 import { apiRouter } from "./frame.js";
 import { accessHandlers } from "./handlers/access.js";
+import { feedbackHandlers } from "./handlers/feedback.js";
 import { incidentHandlers } from "./handlers/incidents.js";
 import { jobHandlers } from "./handlers/jobs.js";
 import { servePage } from "./serve-page.js";
@@ -22,6 +23,7 @@ export async function start(service: Service): Promise<void> {
     ...overviewHandlers(startWatch(service, store.db)),
     ...workHandlers,
     ...repairHandlers,
+    ...feedbackHandlers,
     ...jobHandlers,
     ...incidentHandlers,
     ...accessHandlers,

@@ -8,6 +8,7 @@ import { dueLanes } from "@oncepost/runtime/store/queue";
 import { wakes } from "@oncepost/schemas/outbox";
 import { createDispatcher } from "./context.js";
 import { Lanes } from "./lanes.js";
+import { reconcileMail } from "./reconcile.js";
 import { SharedLimits } from "./shared-limits.js";
 import { settleUnknown } from "./unknown.js";
 
@@ -39,6 +40,7 @@ export async function start(service: Service): Promise<void> {
     return POLL_MS;
   });
   settleUnknown(dispatcher);
+  reconcileMail(dispatcher);
 
   consume(service, {
     topic: "outbox",

@@ -52,7 +52,13 @@ export class Limiter {
   /** How many requests it is worth having ready. */
   get breadth(): number {
     const most = this.effect.batchSize > 1 ? MOST_BATCHES_AHEAD : this.#concurrency;
-    return Math.max(2, Math.min(most, Math.ceil(AHEAD_MS / this.#gapMs)));
+    return Math.max(2, Math.min(most, Math.ceil(AHEAD_MS / this.gapMs)));
+  }
+
+  /** No send is waiting for its turn, so a call now would delay none. */
+  get spare(): boolean {
+    const free = this.#calls < this.#concurrency && Date.now() >= this.#opensAt;
+    return free && this.#waiting.length === 0 && this.ahead.waiting === 0;
   }
 
   /** Resolves true when a call may start, which must then be released. False at the deadline, or at shutdown. */
@@ -79,7 +85,8 @@ export class Limiter {
     return Math.min(this.effect.limits.concurrency, FIRST_CALLS + this.#replies);
   }
 
-  get #gapMs(): number {
+  /** The least time between calls, or 0 while no rate is known. */
+  get gapMs(): number {
     return Math.max(this.#learnedGapMs, 1000 / (this.effect.limits.perSecond ?? Infinity));
   }
 
@@ -111,7 +118,7 @@ export class Limiter {
 
   #serveAlone(now: number): void {
     while (this.#wanted(now) > 0) {
-      this.#nextAt = Math.max(this.#nextAt, now - SLACK_MS) + this.#gapMs;
+      this.#nextAt = Math.max(this.#nextAt, now - SLACK_MS) + this.gapMs;
       this.#start(1);
     }
   }
@@ -119,7 +126,7 @@ export class Limiter {
   /** One exchange is under way at a time, so all that ask or finish meanwhile share the next. */
   async #serveShared(share: Share, now: number): Promise<void> {
     const [calls, wanted] = [this.#calls, this.#wanted(now)];
-    const limits = { concurrency: this.effect.limits.concurrency, gapMs: this.#gapMs, slackMs: SLACK_MS };
+    const limits = { concurrency: this.effect.limits.concurrency, gapMs: this.gapMs, slackMs: SLACK_MS };
     this.#exchanging = true;
     const grant = await share.exchange({ calls, wanted, ...limits, holdMs: Math.max(0, this.#heldUntil - now) });
     this.#exchanging = false;

@@ -1,9 +1,9 @@
 import type { Delivery, Reading } from "@oncepost/core/sources/source";
-import { toEnvelopes, type Arrival } from "@oncepost/runtime/envelopes";
+import { toEnvelopes, toMessage, type Arrival } from "@oncepost/runtime/envelopes";
 import { NotStored, type Message, type Publisher } from "@oncepost/runtime/kafka/publisher";
 import { maxEventBytes } from "@oncepost/runtime/kafka/topics";
 import type { Service } from "@oncepost/runtime/service/service";
-import { envelopes, type Envelope } from "@oncepost/schemas/event";
+import type { Envelope } from "@oncepost/schemas/event";
 import type { Counter } from "prom-client";
 import { Refused } from "./refusal.js";
 
@@ -29,10 +29,10 @@ export class Capture {
     const events: Message[] = [];
     const feedback: Message[] = [];
     for (const envelope of stored) {
-      const value = envelopes.encode(envelope);
+      const message = toMessage(envelope);
       // Kafka would refuse it every time. Bytes can grow severalfold on their way from a form or a charset to JSON.
-      if (value.length > this.#maxBytes) return this.store(tooLarge(delivery), arrival, delivery);
-      (envelope.feedback ? feedback : events).push({ key: `${envelope.tenant}/${envelope.resource}`, value });
+      if (message.value.length > this.#maxBytes) return this.store(tooLarge(delivery), arrival, delivery);
+      (envelope.feedback ? feedback : events).push(message);
     }
     try {
       if (feedback.length === 0) await this.#events.publish(events);

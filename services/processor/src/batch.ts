@@ -1,4 +1,4 @@
-import { decide, fresh, resourceKey, rulesListeningTo } from "@oncepost/core/rules/decide";
+import { decide, fresh, resourceKey } from "@oncepost/core/rules/decide";
 import type { StoredEvent } from "@oncepost/core/rules/event";
 import type { Chunk } from "@oncepost/runtime/kafka/consumer";
 import { insertDeadLetters } from "@oncepost/runtime/store/dead-letters";
@@ -7,6 +7,7 @@ import { insertDuplicates, insertEvents, surveyEvents, type Survey } from "@once
 import { advanceOffsets, readOffsets } from "@oncepost/runtime/store/offsets";
 import type { Envelope } from "@oncepost/schemas/event";
 import { announce, narrow, type Processor } from "./context.js";
+import { applyFeedback } from "./feedback.js";
 import type { Positions } from "./positions.js";
 import { readChunks } from "./read.js";
 
@@ -14,7 +15,7 @@ type Arrival = Envelope & StoredEvent & { payload: Buffer };
 
 /** Applies one batch in one transaction, with a fixed number of statements. Gives each partition's next offset. */
 export async function applyBatch(processor: Processor, log: Positions, chunks: Chunk[]): Promise<Map<number, number>> {
-  const { db, config, installation, metrics } = processor;
+  const { db, installation, metrics } = processor;
   const { topic, kind } = log;
   const read = readChunks(topic, chunks);
 
@@ -37,8 +38,8 @@ export async function applyBatch(processor: Processor, log: Positions, chunks: C
   const { arrivals, repeats, held } = sort(
     read.events.flatMap((one, index) => (isNew(one) ? [[one.envelope, surveys[index]!] as const] : [])),
   );
-  // Feedback leaves no decisions unless a rule has opted in to it.
-  const triggers = arrivals.filter((event) => !event.isFeedback || rulesListeningTo(config, event).length > 0);
+  // Feedback reaches a rule later, once it has been matched to its operation.
+  const triggers = arrivals.filter((event) => !event.isFeedback);
   const decided = await decide(
     processor,
     triggers.map((event) => fresh(event)),
@@ -46,22 +47,25 @@ export async function applyBatch(processor: Processor, log: Positions, chunks: C
     held,
   );
 
-  const { outcome, recorded, inserted } = await db.transaction(
+  const { outcome, recorded, inserted, followed } = await db.transaction(
     async (tx) => {
       const [, inserted] = await Promise.all([advanceOffsets(tx, topic, advances), insertEvents(tx, arrivals)]);
       const outcome = narrow(decided, ({ id }) => inserted.has(id));
-      const [recorded] = await Promise.all([
+      const feedback = arrivals.filter(({ id, isFeedback }) => isFeedback && inserted.has(id));
+      const [recorded, followed] = await Promise.all([
         recordOutcome(tx, installation, outcome),
+        applyFeedback(processor, tx, feedback),
         insertDuplicates(tx, [...repeats, ...arrivals.filter(({ id }) => !inserted.has(id))]),
         insertDeadLetters(tx, unreadable),
       ]);
-      return { outcome, recorded, inserted };
+      return { outcome, recorded, inserted, followed };
     },
     { byKey: true },
   );
 
   log.applied(advances);
   announce(processor, outcome, recorded);
+  if (followed.triggers > 0) processor.wakeParked();
   metrics.events.inc({ topic: kind, result: "new" }, inserted.size);
   metrics.events.inc({ topic: kind, result: "duplicate" }, arrivals.length + repeats.length - inserted.size);
   metrics.deadLetters.inc(unreadable.length);

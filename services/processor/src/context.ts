@@ -4,6 +4,7 @@ import type { Service } from "@oncepost/runtime/service/service";
 import type { Recorded } from "@oncepost/runtime/store/decisions";
 import type { Store } from "@oncepost/runtime/store/open";
 import type { OutboxRow } from "@oncepost/runtime/store/outbox";
+import type { Envelope } from "@oncepost/schemas/event";
 import type { Counter, Histogram } from "prom-client";
 
 /** What the processor's steps share. */
@@ -11,6 +12,8 @@ export interface Processor extends Store, Deciding {
   service: Service;
   metrics: ProcessorMetrics;
   relay(row: OutboxRow): void;
+  /** Hands in events that came by no webhook. */
+  publish(envelopes: readonly Envelope[]): Promise<void>;
   wakeParked(): void;
 }
 

@@ -1,11 +1,14 @@
 import { RecordReader } from "@oncepost/core/rules/reader";
 import { consume } from "@oncepost/runtime/kafka/consumer";
+import { eventPublisher } from "@oncepost/runtime/kafka/event-publisher";
 import { ensureTopics } from "@oncepost/runtime/kafka/topics";
 import type { Service } from "@oncepost/runtime/service/service";
 import { openStore } from "@oncepost/runtime/store/open";
+import { publishForAnalysts } from "./analysts/publish.js";
 import { applyBatch } from "./batch.js";
 import { processorMetrics, type Processor } from "./context.js";
 import { runJobs } from "./jobs/runner.js";
+import { matchLateFeedback } from "./feedback.js";
 import { retryParked } from "./parked.js";
 import { Positions, rewindAfterRestore } from "./positions.js";
 import { startRelay } from "./relay.js";
@@ -24,9 +27,12 @@ export async function start(service: Service): Promise<void> {
     reader: new RecordReader(),
     metrics: processorMetrics(service.metrics),
     relay: startRelay(service, store.db),
+    publish: eventPublisher(service),
     wakeParked: () => parked.wake(),
   };
   const parked = retryParked(processor);
+  matchLateFeedback(processor);
+  await publishForAnalysts(processor);
   for (const topic of ["events", "feedback"] as const) {
     const log = await service.persist("read the offsets", () => Positions.open(store.db, service.log, topic));
     const consumer = consume(service, {

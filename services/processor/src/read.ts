@@ -53,7 +53,16 @@ function check(envelope: Envelope): Envelope {
   const { id, fingerprint, origin, tenant, resource, providerId, deliveryId, occurredAt, receivedAt } = envelope;
   if (!UUID.test(id) || (fingerprint !== null && !UUID.test(fingerprint))) throw new Error("an id is not a UUID");
   if (!ORIGINS.includes(origin)) throw new Error("the origin is not known");
-  if (![occurredAt, receivedAt].every((time) => Math.abs(time) < LATEST_MS / 5 || (time > 0 && time < LATEST_MS))) {
+  const feedback = envelope.feedback ?? [];
+  if (feedback.some(({ operationId }) => operationId !== null && !UUID.test(operationId)))
+    throw new Error("an operation's id is not a UUID");
+  if (feedback.some(({ messageId, category }) => tooLong(tenant + messageId + category)))
+    throw new Error("a message's id is too long");
+  if (
+    ![occurredAt, receivedAt, ...feedback.map(({ time }) => time)].every(
+      (time) => Math.abs(time) < LATEST_MS / 5 || (time > 0 && time < LATEST_MS),
+    )
+  ) {
     throw new Error("a time is out of range");
   }
   if ([tenant + resource, providerId, deliveryId].some(tooLong)) throw new Error("an id or the resource is too long");

@@ -5,6 +5,7 @@ import { checkRules } from "../rules/check.js";
 import { openTemplates } from "../templates/templates.js";
 import type { Config, ConfigOptions } from "./config.js";
 import { ConfigError } from "./error.js";
+import { checkFeedbackOptions } from "./feedback-check.js";
 import { checkShape, duration, name } from "./shape.js";
 
 const MIB = 1024 * 1024;
@@ -43,7 +44,17 @@ const OPTIONS = {
 
   retention: z.union([duration, z.literal("forever")], 'must be a duration such as "30d", or "forever"').optional(),
 
-  unsubscribe: z.strictObject({ url: z.url(), secret: z.unknown(), categories: z.array(name) }).optional(),
+  unsubscribe: z
+    .strictObject({
+      url: z.url({ protocol: /^https?$/ }).regex(/^[^?#]*$/, "must have no query"),
+      secret: z.union([z.string(), z.array(z.unknown()).min(1), made("value", 'env("NAME")')]),
+      categories: z.array(name),
+    })
+    .optional(),
+
+  reconcile: z.union([z.literal(false), z.strictObject({ after: duration, until: duration }).partial()]).optional(),
+  analysts: z.union([z.literal(false), z.strictObject({ format: z.enum(["avro", "json"]) })]).optional(),
+  backfill: z.record(name, made("list", "archives.NAME({ … })")).optional(),
 } satisfies Record<keyof ConfigOptions, z.ZodType>;
 
 /** Checks what a config file exported, since nothing has checked its types, and applies the defaults. */
@@ -65,5 +76,6 @@ export function checkConfig(exported: unknown, root: string): Config {
     },
   };
   checkRules(config);
+  checkFeedbackOptions(config);
   return config;
 }

@@ -1,9 +1,10 @@
+import type { Archive } from "../backfill/archive.js";
 import type { Duration } from "../duration.js";
 import type { Rule } from "../rules/rule.js";
 import type { Source } from "../sources/source.js";
 import type { Templates } from "../templates/templates.js";
 import type { TenantOptions } from "../tenant.js";
-import type { Secret } from "./secrets.js";
+import type { Secrets } from "./secrets.js";
 
 /** A tenant that was not seen yet, by its name or by its account at a shared source. With neither: every tenant. */
 export interface TenantQuestion {
@@ -45,7 +46,16 @@ export interface ConfigOptions<Sources extends Record<string, Source> = Record<s
   retention?: Duration | "forever";
 
   /** Lets recipients leave the optional categories. `url` is where the public reaches the ingress. */
-  unsubscribe?: { url: string; secret: string | Secret; categories: readonly string[] };
+  unsubscribe?: { url: string; secret: Secrets; categories: readonly string[] };
+
+  /** When to ask the provider about mail with no final feedback (`after`, 1h), and for how long (`until`, 3d). */
+  reconcile?: false | { after?: Duration; until?: Duration };
+
+  /** The form of the analysts' topics. By default Avro where SCHEMA_REGISTRY_URL is set, and otherwise no topics. */
+  analysts?: false | { format: "avro" | "json" };
+
+  /** By source: where the provider lists its events, to recover those that never came. */
+  backfill?: { [Name in NoInfer<keyof Sources & string>]?: Archive };
 }
 
 /** A checked config, with defaults applied. */

@@ -11,6 +11,7 @@ import type { Address, Mail } from "./mail.js";
 import type { Mailer } from "./mailer.js";
 import { toAddress, toTarget, toTargets, type Recipients, type StrangersAddress } from "./recipients.js";
 import { oneLine } from "./text.js";
+import { unsubscribeLink } from "./unsubscribe.js";
 
 type Given<Value, Rec, Payload> = Value | ((record: Rec, event: Event<Payload>, tenant: Tenant) => Value);
 
@@ -102,6 +103,7 @@ function compose(options: EmailOptions, rendering: Rendering): { message: Mail; 
     locale:
       firstValid(canonicalLocale, target.locale, given(options.locale, rendering), tenant.locale) ?? DEFAULT_LOCALE,
     timeZone: firstValid(canonicalTimeZone, target.timeZone, tenant.timeZone) ?? DEFAULT_TIME_ZONE,
+    unsubscribeUrl: unsubscribeLink(rendering) ?? null,
   };
   const parts = config.templates.render(options.template, { tenant, event, record, steps, recipient });
   const subject = oneLine(parts.subject);

@@ -1,6 +1,7 @@
 import type { Rendering } from "../rules/step.js";
 import { headerOf, type InboundMail } from "./inbound.js";
 import { oneLine } from "./text.js";
+import { unsubscribeLink } from "./unsubscribe.js";
 
 /** Headers that name a sender or recipient, or say how to read the body. X-SMTPAPI can carry a list of recipients. */
 const RESERVED =
@@ -22,12 +23,16 @@ export interface HeaderSources {
 }
 
 /** Every header of a mail but its addresses and subject. */
-export function assembleHeaders({ answers, own }: HeaderSources): Record<string, string> {
+export function assembleHeaders({ rendering, answers, own }: HeaderSources): Record<string, string> {
   const headers: Record<string, string> = {
     "Auto-Submitted": answers ? "auto-replied" : "auto-generated",
     "X-Auto-Response-Suppress": "OOF, AutoReply",
   };
   if (answers) Object.assign(headers, threadHeaders(answers));
+  const link = unsubscribeLink(rendering);
+  // RFC 8058: the second header tells mail software that a POST to the link is all it takes.
+  if (link)
+    Object.assign(headers, { "List-Unsubscribe": `<${link}>`, "List-Unsubscribe-Post": "List-Unsubscribe=One-Click" });
   if (own) addOwnHeaders(headers, own);
   return headers;
 }

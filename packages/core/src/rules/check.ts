@@ -2,6 +2,7 @@ import { z } from "zod";
 import type { Config } from "../config/config.js";
 import { ConfigError } from "../config/error.js";
 import { callback, checkShape, duration, name } from "../config/shape.js";
+import { OWN_SOURCE } from "../projections/feedback.js";
 import type { Rule, RuleOptions } from "./rule.js";
 
 const moment = z
@@ -49,10 +50,11 @@ function triggerMistake({ sources }: Config, rule: Rule): string | undefined {
   const triggers = Object.entries(rule.on);
   if (triggers.length === 0) return "listens to no source";
   for (const [source, types] of triggers) {
-    if (!Object.hasOwn(sources, source)) {
+    const own = source === OWN_SOURCE;
+    if (!own && !Object.hasOwn(sources, source)) {
       return `listens to "${source}", which is not a source. The sources are: ${Object.keys(sources).join(", ")}`;
     }
-    const feedback = types?.find((type) => !type.endsWith("*") && sources[source]!.isFeedback(type));
+    const feedback = types?.find((type) => own || (!type.endsWith("*") && sources[source]!.isFeedback(type)));
     if (feedback && !rule.feedback) return `listens to ${feedback}, which is feedback. To mean it, add feedback: true`;
   }
   return undefined;

@@ -1,5 +1,6 @@
 import type { Config } from "../config/config.js";
 import { backoff, milliseconds } from "../duration.js";
+import { OWN_SOURCE } from "../projections/feedback.js";
 import type { Tenants } from "../tenant.js";
 import { evaluate, type Admission, type Question, type Verdict } from "./evaluate.js";
 import { RuleEvent, type StoredEvent } from "./event.js";
@@ -108,8 +109,15 @@ function open(
   undecided: Undecided,
 ): { questions: Question[]; foregone: Answer[] } | string {
   const { event: stored, rules: named } = undecided;
+  const barred = stored.isFeedback && barToFeedback(config, stored);
+  if (barred) {
+    const rules = rulesListeningTo(config, stored).filter(({ id }) => named?.includes(id) ?? true);
+    const verdict = { kind: "skip", recordId: undefined, reason: barred } as const;
+    return { questions: [], foregone: rules.map((rule) => [rule.id, rule, verdict]) };
+  }
   // In a rolling deploy, another instance may know more than this one.
-  if (!Object.hasOwn(config.sources, stored.source)) return `this instance does not know the source "${stored.source}"`;
+  if (stored.source !== OWN_SOURCE && !Object.hasOwn(config.sources, stored.source))
+    return `this instance does not know the source "${stored.source}"`;
   const tenant = tenants.get(stored.tenant);
   if (!tenant) {
     tenants.find(stored.tenant).catch(() => undefined);
@@ -134,6 +142,13 @@ function open(
     foregone.push([id, undefined, { kind, recordId: undefined, reason: "the rule is no longer in the config" }]);
   }
   return { questions, foregone };
+}
+
+/** Feedback triggers a rule only when it is surely not about the mail of such a rule, so that none can recurse. */
+function barToFeedback({ rules }: Config, { about }: StoredEvent): string | undefined {
+  if (!about) return "the feedback is not about the recipient of any mail that was sent";
+  const reaction = about.reaction || rules.some((rule) => rule.feedback && rule.id === about.rule);
+  return reaction ? "the feedback is about the mail of a rule that reacts to feedback" : undefined;
 }
 
 /** Adds the final answers to the outcome, and gives the parking for the rules that need another try. */

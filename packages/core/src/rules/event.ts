@@ -1,4 +1,5 @@
 import { parseJson } from "../json.js";
+import type { About } from "../projections/feedback.js";
 import type { Source } from "../sources/source.js";
 import type { Event, Untyped } from "./rule.js";
 
@@ -15,6 +16,8 @@ export interface StoredEvent {
   occurredAt: number;
   late: boolean;
   isFeedback: boolean;
+  /** Set on feedback that matches an operation. */
+  about?: About | null;
   /** Null once purged. */
   payload: Buffer | null;
 }
@@ -28,6 +31,7 @@ export class RuleEvent implements Event {
   readonly resource: string;
   readonly time: Date;
   readonly late: boolean;
+  readonly feedback: About | undefined;
   readonly #bytes: Buffer | null;
   readonly #source: Source | undefined;
   #payload: unknown;
@@ -40,6 +44,7 @@ export class RuleEvent implements Event {
     this.resource = stored.resource;
     this.time = new Date(stored.occurredAt);
     this.late = stored.late;
+    this.feedback = stored.about ?? undefined;
     this.#bytes = stored.payload;
     this.#source = source;
   }

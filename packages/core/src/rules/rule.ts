@@ -1,5 +1,6 @@
 import type { Duration } from "../duration.js";
 import type { KeyPart } from "../identity.js";
+import type { About } from "../projections/feedback.js";
 import type { RecordOf } from "./records.js";
 import type { Step } from "./step.js";
 
@@ -19,6 +20,8 @@ export interface Event<Payload = Untyped> {
   readonly time: Date;
   /** A newer event of the same resource came first. */
   readonly late: boolean;
+  /** On feedback: what it says, and which mail and record it is about. */
+  readonly feedback?: About | undefined;
   readonly payload: Payload;
   /** Short for `payload.data`, where most providers put the subject. */
   readonly data: unknown extends Payload ? Payload : Payload extends { data: infer Data } ? Data : undefined;
@@ -44,8 +47,8 @@ export interface RuleOptions<Rec, SourceName extends string = string, Payload = 
   name: string;
   /** After a rename, the name that the rule first had. Its operations stay stored under that name. */
   formerly?: string;
-  /** Event types by source name. A type may end in `*`. */
-  on: { [Name in SourceName]?: readonly string[] };
+  /** Event types by source name. A type may end in `*`. `oncepost` is the source of look-ups and unsubscribe links. */
+  on: { [Name in SourceName]?: readonly string[] } & { oncepost?: readonly string[] };
   record?: RecordOf<Rec, Payload>;
   /** Asked when the event arrives, and again just before sending. */
   when?(record: Rec, event: Event<Payload>): boolean | Objection;

@@ -20,6 +20,11 @@ const PLANS = {
   feedback: { captures: true, settings: { "retention.ms": 30 * DAY_MS } },
   outbox: { settings: { "retention.ms": DAY_MS } },
   rejections: { settings: { "retention.ms": DAY_MS } },
+  // An erased message is gone within a week, and its tombstone stays a week more for slow readers.
+  "projections.messages": {
+    settings: { "cleanup.policy": "compact", "max.compaction.lag.ms": 7 * DAY_MS, "delete.retention.ms": 7 * DAY_MS },
+  },
+  "projections.decisions": { settings: { "retention.ms": 30 * DAY_MS } },
 } satisfies Record<string, TopicPlan>;
 
 export type Topic = keyof typeof PLANS;

@@ -1,12 +1,16 @@
 import type { Envelope } from "@oncepost/schemas/event";
 import type { Queryable } from "./database.js";
+import { matches } from "./pages.js";
 import { sql } from "./sql.js";
 import { bool, bytes, text, time, unnest, uuid } from "./unnest.js";
 
-/** The row `e` as a StoredEvent. */
-export const EVENT_COLUMNS = sql`
+/** The small columns of the row `e`. */
+export const EVENT_HEAD = sql`
   e.id, e.tenant, e.source, e.provider_id as "providerId", e.type, e.resource, e.late, e.is_feedback as "isFeedback",
-  date_part('epoch', e.occurred_at) * 1000 as "occurredAt", e.payload`;
+  date_part('epoch', e.occurred_at) * 1000 as "occurredAt"`;
+
+/** The row `e` as a StoredEvent. */
+export const EVENT_COLUMNS = sql`${EVENT_HEAD}, e.payload, case when e.is_feedback then oncepost.about(e.id) end as about`;
 
 export interface Survey {
   /** It is stored already. Only a hint: the constraints decide. */
@@ -100,4 +104,16 @@ export async function insertDuplicates(tx: Queryable, events: readonly Envelope[
     ) as first
     where first.delivery_id <> given.delivery_id
     on conflict do nothing`);
+}
+
+/** Which of these ids of a source's are stored. A null tenant stands for every tenant. */
+export async function storedProviderIds(
+  db: Queryable,
+  { tenant, source }: { tenant: string | null; source: string },
+  ids: readonly string[],
+): Promise<Set<string>> {
+  const rows = await db.query<{ id: string }>(sql`
+    select provider_id as id from oncepost.events
+    where provider_id = any(${ids}) and source = ${source} and ${matches(sql`tenant`, tenant)}`);
+  return new Set(rows.map(({ id }) => id));
 }

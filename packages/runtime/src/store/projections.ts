@@ -43,55 +43,51 @@ export async function applyFacts(tx: Queryable, facts: readonly StoredFact[]): P
   await replace(tx, [...current, ...(await foldAfresh(tx, outdated))]);
 }
 
-/** One step of a walk through all the facts. */
+/** The messages of one step of a walk through all the facts. `upTo` is null in the last. */
 export interface Page {
-  /** Where the next step starts. Null after the last. */
-  next: string | null;
-  facts: number;
-  /** Projections that were missing, outdated, left over or different from a fresh fold. */
-  wrong: number;
+  after: string;
+  upTo: string | null;
+}
+
+export async function pageEnd(db: Queryable, after: string): Promise<string | null> {
+  const [end] = await db.query<{ ref: string }>(sql`
+    select ref from oncepost.feedback where ref > ${after} order by ref offset ${PAGE_FACTS} limit 1`);
+  return end?.ref ?? null;
 }
 
 /**
- * Folds the messages after `after` afresh, and stores what differs. It takes each row's lock before it reads the row's
- * facts, so a batch that adds facts meanwhile is either seen here, or merges them in afterwards.
+ * Folds a page afresh, and replaces the projections that are missing, outdated or different. It locks a row before it
+ * reads the row's facts, so a batch that adds facts meanwhile is either seen here, or merges them in afterwards.
  */
-export async function rebuildPage(tx: Queryable, after: string): Promise<Page> {
-  const { wrong, leftOver, ...page } = await compare(tx, after);
+export async function rebuildPage(tx: Queryable, page: Page): Promise<{ facts: number; wrong: number }> {
+  const { facts, wrong } = await compare(tx, page);
   await createOrLock(
     tx,
     wrong.map((key) => ({ ...key, state: NO_FEEDBACK })),
   );
-  await replace(tx, await foldAfresh(tx, wrong));
-  await tx.query(sql`
-    delete from oncepost.projections p using ${unnest(leftOver, KEY_COLUMNS)} where ${SAME_KEY}`);
-  return { ...page, wrong: wrong.length + leftOver.length };
+  const fresh = await foldAfresh(tx, wrong);
+  const founded = new Set(fresh.map(spell));
+  const leftOver = wrong.filter((key) => !founded.has(spell(key)));
+  await Promise.all([
+    replace(tx, fresh),
+    tx.query(sql`delete from oncepost.projections p using ${unnest(leftOver, KEY_COLUMNS)} where ${SAME_KEY}`),
+  ]);
+  return { facts, wrong: wrong.length };
 }
 
 /** Whether every stored projection equals a fresh fold of its facts. It writes nothing, and traffic may flow. */
 export async function projectionsMatchFacts(db: Database): Promise<boolean> {
   for (let after: string | null = ""; after !== null;) {
-    const from: string = after;
-    const { next, wrong, leftOver } = await db.transaction((tx) => compare(tx, from), { byKey: true });
-    if (wrong.length + leftOver.length > 0) return false;
-    after = next;
+    const page: Page = { after, upTo: await pageEnd(db, after) };
+    const { wrong } = await db.transaction((tx) => compare(tx, page), { byKey: true });
+    if (wrong.length > 0) return false;
+    after = page.upTo;
   }
   return true;
 }
 
-/** Roughly how many facts there are, for progress. */
-export async function estimateFacts(db: Queryable): Promise<number> {
-  const [row] = await db.query<{ count: number }>(sql`
-    select case when reltuples > 100000 then reltuples::bigint
-      else (select count(*) from oncepost.feedback where ref is not null) end as count
-    from pg_class where oid = 'oncepost.feedback'::regclass`);
-  return row!.count;
-}
-
-async function compare(tx: Queryable, after: string): Promise<Omit<Page, "wrong"> & { wrong: Key[]; leftOver: Key[] }> {
-  const [end] = await tx.query<{ ref: string }>(sql`
-    select ref from oncepost.feedback where ref > ${after} order by ref offset ${PAGE_FACTS} limit 1`);
-  const inPage = end ? sql`ref > ${after} and ref <= ${end.ref}` : sql`ref > ${after}`;
+async function compare(tx: Queryable, { after, upTo }: Page): Promise<{ facts: number; wrong: Key[] }> {
+  const inPage = upTo === null ? sql`ref > ${after}` : sql`ref > ${after} and ref <= ${upTo}`;
   // One statement, so that both sides are of one moment.
   const [row] = await tx.query<{ facts: StoredFact[] | null; stored: (Folded & { version: number })[] | null }>(sql`
     select (select json_agg(f) from (select ${FACT_COLUMNS} from oncepost.feedback f where ${inPage}) as f) as facts,
@@ -104,7 +100,7 @@ async function compare(tx: Queryable, after: string): Promise<Omit<Page, "wrong"
     stored.delete(spell(fresh));
     return kept?.version !== FOLD_VERSION || canonical(kept.state) !== canonical(fresh.state);
   });
-  return { next: end?.ref ?? null, facts: row!.facts?.length ?? 0, wrong, leftOver: [...stored.values()] };
+  return { facts: row!.facts?.length ?? 0, wrong: [...wrong, ...stored.values()] };
 }
 
 /** In the order of their keys, so that transactions lock them in one order. */

@@ -87,13 +87,14 @@ export async function dequeue(tx: Queryable, ids: readonly string[]): Promise<vo
 }
 
 /** The lanes whose first operation is due. It hops from lane to lane in the index, whatever their length. */
-export function dueLanes(tx: Queryable): Promise<Lane[]> {
+export function dueLanes(tx: Queryable, of: "queue" | "inquiries" = "queue"): Promise<Lane[]> {
+  const table = of === "queue" ? sql`oncepost.queue` : sql`oncepost.inquiries`;
   return tx.query(sql`
     with recursive lanes as (
-      (select tenant, rule, step, due_at from oncepost.queue order by tenant, rule, step, due_at limit 1)
+      (select tenant, rule, step, due_at from ${table} order by tenant, rule, step, due_at limit 1)
       union all
       select next.* from lanes, lateral (
-        select tenant, rule, step, due_at from oncepost.queue
+        select tenant, rule, step, due_at from ${table}
         where (tenant, rule, step) > (lanes.tenant, lanes.rule, lanes.step)
         order by tenant, rule, step, due_at limit 1
       ) as next

@@ -28,7 +28,9 @@ export async function suppress(tx: Queryable, causes: readonly SuppressionCause[
       caused_at: time((c) => c.at),
     })}
     order by tenant, address_hash, category, caused_at desc, cause desc
-    on conflict (tenant, address_hash, category) do update set cause = excluded.cause, caused_at = excluded.caused_at
+    on conflict (tenant, address_hash, category) do update set cause = excluded.cause, caused_at = excluded.caused_at,
+      -- A row that only a removal made has no address yet. One whose address was erased keeps none.
+      address = case when suppressions.caused_at is null then excluded.address else suppressions.address end
     where suppressions.caused_at is null or (excluded.caused_at, excluded.cause) > (suppressions.caused_at, suppressions.cause)`);
 }
 

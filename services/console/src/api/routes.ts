@@ -1,5 +1,6 @@
 import type { z } from "zod";
 import { access } from "./access.js";
+import { feedback } from "./feedback.js";
 import { incidents } from "./incidents.js";
 import { jobs } from "./jobs.js";
 import { overview } from "./overview.js";
@@ -15,6 +16,7 @@ export const routes = {
   ...overview,
   ...work,
   ...repairs,
+  ...feedback,
   ...jobs,
   ...incidents,
   ...access,

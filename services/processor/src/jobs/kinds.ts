@@ -1,6 +1,9 @@
+import { backfill, scheduledBackfill } from "./backfill.js";
 import { change } from "./change.js";
 import { erase } from "./erase.js";
+import { rebuild } from "./rebuild.js";
 import { replay } from "./replay.js";
+import { republish } from "./republish.js";
 import { retention } from "./retention.js";
 import type { JobKind } from "./run.js";
 
@@ -10,4 +13,8 @@ export const KINDS: Record<string, JobKind<unknown, unknown>> = {
   change,
   erase,
   retention,
+  backfill,
+  "scheduled backfill": scheduledBackfill,
+  rebuild,
+  republish,
 };
