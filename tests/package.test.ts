@@ -104,6 +104,7 @@ function expectOnlyTheProduct(project) {
       "schemas/avro/event.1.avsc",
       "runtime/migrations/001_pipeline.sql",
       "infra/stack/pom.xml",
+      "console/dist/page/index.html",
     ]),
   );
   expect(shipped.filter((file) => /\.test\.|^(tests|bench|examples|scripts)\b|\/src\//.test(file))).toEqual([]);
@@ -139,6 +140,7 @@ test.concurrent(
         const [, url, token] = /Console +(\S+)\/#token=(\S+)/.exec(dev.output);
         const session = await fetch(`${url}/api/session`, { headers: { authorization: `Bearer ${token}` } });
         expect(session.status).toBe(200);
+        expect((await fetch(url)).headers.get("content-type")).toContain("text/html");
         expect(await run("npx oncepost jobs list --json")).toMatch(/^[[{]/);
         const page = await (await fetch(mailbox)).text();
         expect(page).toContain("<h2>&lt;script&gt;alert(1)&lt;/script&gt;</h2>");
