@@ -110,7 +110,7 @@ async function assemble(
 
   const env = {
     ...withoutUsersSettings(),
-    ONCEPOST_CONFIG: createRequire(import.meta.url).resolve("@oncepost/infra/drill/config"),
+    ONCEPOST_CONFIG: createRequire(import.meta.url).resolve("@oncepost/infra/drill/config.js"),
     ONCEPOST_PARTITIONS: String(PARTITIONS),
     ONCEPOST_LOG_LEVEL: "warn",
     KAFKA_BROKERS: wires.kafka.map(({ port }) => `${LOOPBACK}:${port}`).join(","),
