@@ -43,7 +43,13 @@ export class Session {
   /** Follows a preview, shows it, asks, and then follows the job that carries it out. */
   async previewThenConfirm(started: Job, includeDoubtful = false): Promise<void> {
     const preview = await this.#wait(started);
-    if (preview.state !== "done" || preview.tally.length === 0 || this.#options.preview) return this.#report(preview);
+    if (preview.state !== "done" || this.#options.preview) return this.#report(preview);
+    if (preview.tally.every(({ outcome }) => outcome === "left alone")) {
+      this.#report(preview);
+      // A filter may well match nothing, but a term was meant to.
+      if (preview.params.q) throw new ConfigError("Nothing was changed.");
+      return;
+    }
     (this.#options.json ? console.error : console.log)(`${tallyOf(preview)}\n`);
     if (!(await this.agrees("Go ahead?"))) return this.#options.json ? this.#report(preview) : undefined;
     if (!includeDoubtful && !this.#options.yes && preview.tally.some(({ outcome }) => outcome === DOUBTFUL))

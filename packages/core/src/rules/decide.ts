@@ -2,7 +2,7 @@ import type { Config } from "../config/config.js";
 import { backoff, milliseconds } from "../duration.js";
 import { OWN_SOURCE } from "../projections/feedback.js";
 import type { Tenants } from "../tenant.js";
-import { evaluate, type Admission, type Question, type Verdict } from "./evaluate.js";
+import { evaluate, nameRecord, type Admission, type Question, type Verdict } from "./evaluate.js";
 import { RuleEvent, type StoredEvent } from "./event.js";
 import type { Patience, RecordReader } from "./reader.js";
 import { listens, type Rule } from "./rule.js";
@@ -128,13 +128,9 @@ function open(
   const foregone: Answer[] = [];
   for (const rule of rulesListeningTo(config, stored)) {
     if (named && !named.includes(rule.id)) continue;
-    if (!rule.start || stored.occurredAt >= rule.start.getTime()) questions.push({ tenant, rule, event });
-    else
-      foregone.push([
-        rule.id,
-        rule,
-        { kind: "skip", recordId: undefined, reason: "it happened before the rule's start" },
-      ]);
+    const question = { tenant, rule, event };
+    if (!rule.start || stored.occurredAt >= rule.start.getTime()) questions.push(question);
+    else foregone.push([rule.id, rule, beforeStart(question)]);
   }
   for (const id of named ?? []) {
     if (config.rules.some((rule) => rule.id === id)) continue;
@@ -149,6 +145,13 @@ function barToFeedback({ rules }: Config, { about }: StoredEvent): string | unde
   if (!about) return "the feedback is not about the recipient of any mail that was sent";
   const reaction = about.reaction || rules.some((rule) => rule.feedback && rule.id === about.rule);
   return reaction ? "the feedback is about the mail of a rule that reacts to feedback" : undefined;
+}
+
+/** It names its record, so that a search for the order finds why no mail went out. */
+function beforeStart(question: Question): Verdict {
+  const named = question.rule.record && nameRecord(question);
+  const recordId = typeof named === "string" ? named : undefined;
+  return { kind: "skip", recordId, reason: "it happened before the rule's start" };
 }
 
 /** Adds the final answers to the outcome, and gives the parking for the rules that need another try. */

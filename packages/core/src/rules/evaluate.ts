@@ -76,7 +76,7 @@ export async function evaluate(
   return verdicts;
 }
 
-function nameRecord({ rule, event }: Question): string | Refusal {
+export function nameRecord({ rule, event }: Question): string | Refusal {
   try {
     const id = rule.record!.id(event);
     if (id === undefined || id === null || id === "") return unnamed();

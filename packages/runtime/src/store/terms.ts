@@ -22,6 +22,10 @@ export interface Named {
   addressHash: string | null;
 }
 
+export function isId(term: string | undefined): boolean {
+  return UUID.test(term ?? "");
+}
+
 /** The decisions about a record or a key. The second half is spelled as its partial index is. */
 export function decisionsAbout(recordId: Sql, key: Sql): Sql {
   return sql`(
@@ -38,7 +42,7 @@ export function addressedTo(hash: string | null): Sql {
 
 /** Tries a term as every kind of name at once, each through its index. */
 export async function lookUp(db: Queryable, scope: Scope, term: string, reach = REACH): Promise<Named> {
-  const id = UUID.test(term) ? term : null;
+  const id = isId(term) ? term : null;
   const hash = term.includes("@") ? addressHash(scope.installation, term) : null;
   const ours = matches(sql`tenant`, scope.tenant);
   const [row] = await db.query<Omit<Named, "addressHash">>(sql`

@@ -1,6 +1,7 @@
 import { touchByJob } from "@oncepost/runtime/store/audit";
 import { CHANGEABLE, makeChange, weigh, type Change } from "@oncepost/runtime/store/repairs";
 import { findOperations, type OperationFilter, type State } from "@oncepost/runtime/store/search-operations";
+import { isId } from "@oncepost/runtime/store/terms";
 import { END, type JobKind } from "./run.js";
 
 const PAGE = 1000;
@@ -19,7 +20,7 @@ export const change: JobKind<OperationFilter & { change: Change; state?: State }
     const { change, state } = params;
     // Unless they are asked for or named, canceled operations are not retried, nor failed ones canceled.
     const usual = CHANGEABLE[change].filter((one) => one !== (change === "retry" ? "canceled" : "failed"));
-    const states = state ? [state] : params.ids ? undefined : usual;
+    const states = state ? [state] : params.ids || isId(params.q) ? undefined : usual;
     // What failed or became unknown after the preview was not in it. Waiting operations change all the time.
     const filter = {
       ...params,
