@@ -37,8 +37,8 @@ function onWrite(table: string, body: string) {
     create trigger sabotage before insert or update on oncepost.${table} for each row execute function sabotage()`);
 }
 
-async function expectRed(...expected: string[]) {
-  const report = await drill(rig, { seed: ++seed, deliveries: 400, faults: 0 });
+async function expectRed(expected: string[], deliveries = 400) {
+  const report = await drill(rig, { seed: ++seed, deliveries, faults: 0 });
   const red = Object.entries(report.checks).filter(([, { violations }]) => violations > 0);
   expect(Object.fromEntries(red)).toEqual(Object.fromEntries(expected.map((name) => [name, expect.anything()])));
   expect(report.passed).toBe(false);
@@ -53,7 +53,7 @@ test("a provider that ignores idempotency keys doubles mail", async () => {
     request.idempotencyKey = undefined;
     return isRepeat ? undefined : "accept-then-hang-up";
   };
-  expect(await expectRed("once")).toMatch(/FAIL {2}no recipient has two copies.*\n +order-\d+-\d+ got 2 copies/);
+  expect(await expectRed(["once"])).toMatch(/FAIL {2}no recipient has two copies.*\n +order-\d+-\d+ got 2 copies/);
 });
 
 test("operations that are no longer unique double mail", async () => {
@@ -61,35 +61,33 @@ test("operations that are no longer unique double mail", async () => {
     "operations",
     "if tg_op = 'INSERT' then delete from oncepost.operations where id = new.id and tenant = 'keyless' and state = 'accepted'; end if",
   );
-  // Only a second event that comes after the mail has gone can show it, and only without a provider's key.
-  const report = await drill(rig, { seed: ++seed, deliveries: 3000, faults: 0 });
-  expect(report.checks.once.violations).toBeGreaterThan(0);
-  expect(report.passed).toBe(false);
+  // It takes a second event after the mail has gone, and a provider with no key to catch the repeat.
+  await expectRed(["once"], 1200);
 });
 
 test("a store that swallows events loses them, though no mail is missing", async () => {
   await onWrite("events", "if new.type = 'payment_intent.created' then return null; end if");
-  expect(await expectRed("stored")).toMatch(/order-\d+-\d+\.created is lost/);
+  expect(await expectRed(["stored"])).toMatch(/order-\d+-\d+\.created is lost/);
 });
 
 test("a store that swallows decisions leaves events undecided", async () => {
   await onWrite("decisions", "if new.rule is null then return null; end if");
-  await expectRed("decided");
+  await expectRed(["decided"]);
 });
 
 test("decisions in reverse are out of order", async () => {
   await onWrite("decisions", "new.id = 1000000000 - new.id");
-  await expectRed("ordered");
+  await expectRed(["ordered"]);
 });
 
 test("a store that swallows operations leaves mail unsent", async () => {
   await onWrite("operations", "if new.record_id like '%7' then return null; end if");
-  expect(await expectRed("arrived")).toMatch(/order-\d+-\d*7 got 0 copies, and its operation is absent/);
+  expect(await expectRed(["arrived"])).toMatch(/order-\d+-\d*7 got 0 copies, and its operation is absent/);
 });
 
 test("a provider that says yes and sends nothing is found out", async () => {
   const deliver = jest.spyOn(rig.providers.keyless, "deliver").mockImplementation(() => undefined);
-  await expectRed("arrived", "recorded").finally(() => deliver.mockRestore());
+  await expectRed(["arrived", "recorded"]).finally(() => deliver.mockRestore());
 });
 
 test("a shop that calls every order paid gets mail sent that was not due", async () => {
@@ -98,7 +96,7 @@ test("a shop that calls every order paid gets mail sent that was not due", async
     const truth = order.call(this, id);
     return truth?.state === "canceled" ? { ...truth, state: "paid" } : truth;
   });
-  await expectRed("wanted").finally(() => lie.mockRestore());
+  await expectRed(["wanted"]).finally(() => lie.mockRestore());
 });
 
 test("a tampered projection differs from the books and from a rebuild", async () => {
@@ -106,12 +104,12 @@ test("a tampered projection differs from the books and from a rebuild", async ()
     "projections",
     `if tg_op = 'INSERT' then new.state = jsonb_set(new.state, '{engagement,opens}', '5'); end if`,
   );
-  await expectRed("projected", "rebuilt");
+  await expectRed(["projected", "rebuilt"]);
 });
 
 test("a service that dies unasked fails the drill", async () => {
   rig.fleet.ready("console")[0].child.kill("SIGKILL");
-  expect(await expectRed("recovered")).toMatch(/console-\d+ ended by itself/);
+  expect(await expectRed(["recovered"])).toMatch(/console-\d+ ended by itself/);
 });
 
 // The rig's session outlasts the drill's patience, so this cannot pass by waiting for the old members to expire.

@@ -7,7 +7,7 @@ export const PAYMENT = ["created", "paid", "updated", "breaksRule"] as const;
 const OTHERS = ["checkout", "notJson", "notAvro"] as const;
 /** In the order in which they happen. */
 export const FEEDBACK = ["sent", "delayed", "delivered", "bounced", "opened", "clicked", "complained"] as const;
-const TRAITS = ["keyless", "late", "canceled", "oddText", "probe"] as const;
+const TRAITS = ["keyless", "late", "canceled", "checkoutAfterMail", "oddText", "probe"] as const;
 
 export const BEFORE_MAIL = [...PAYMENT, ...OTHERS];
 export const PARTS = [...BEFORE_MAIL, ...FEEDBACK];
@@ -38,7 +38,7 @@ export function ordinaryStory(random: Random): Story {
     "paid",
     sometimes(60, "created"),
     sometimes(40, "updated"),
-    sometimes(35, "checkout"),
+    sometimes(20, "checkout") || sometimes(20, "checkoutAfterMail"),
     sometimes(12, "keyless"),
     sometimes(5, "late"),
     sometimes(5, "canceled"),

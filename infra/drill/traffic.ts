@@ -69,6 +69,10 @@ export class Traffic implements World {
     const story = this.#books.stories[order]!;
     if (isAwaited(story)) this.#unmailed--;
     this.#probes.get(order)?.();
+    if (has(story, "checkoutAfterMail")) {
+      this.planned++;
+      this.#later(300, () => this.#deliver(businessWebhook(this.#books, order, "checkout", "")));
+    }
     for (const part of FEEDBACK.filter((part) => has(story, part))) {
       const webhook = feedbackWebhook(this.#books, order, part, mail);
       this.#later(this.#timing.below(500), () => this.#deliver(webhook));
@@ -95,7 +99,6 @@ export class Traffic implements World {
       const webhook = businessWebhook(books, order, part, resource);
       if (has(story, "probe")) return this.courier.post(webhook, { urgent: true });
       if (part === "notAvro") void this.#plant(webhook);
-      else if (part === "checkout") this.#later(timing.below(2) * timing.below(1500), () => this.#deliver(webhook));
       else if (timing.percent(70)) return this.#deliver(webhook, next);
       else this.#deliver(webhook);
       next();
