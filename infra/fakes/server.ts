@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { createServer, type IncomingHttpHeaders } from "node:http";
 import type { AddressInfo } from "node:net";
+import { stringifyJson } from "@oncepost/core/json";
 
 export interface Incoming {
   method: string;
@@ -49,7 +50,7 @@ export async function serve(
         outgoing = { status: 400, body: { name: "validation_error", message: String(error) } };
       }
       if (outgoing === HANG_UP) return void request.socket.destroy();
-      const body = outgoing.body === undefined ? "" : JSON.stringify(outgoing.body);
+      const body = outgoing.body === undefined ? "" : stringifyJson(outgoing.body);
       const length = Buffer.byteLength(body);
       response.writeHead(outgoing.status, {
         "content-type": "application/json",
