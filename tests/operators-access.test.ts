@@ -31,7 +31,7 @@ beforeAll(async () => {
   await until(async () => (await api.rejections()).items.length === 2);
   await o.system.query(`insert into oncepost.dead_letters (id, tenant, source, cause, body)
     values (gen_random_uuid(), '', '', 'theirs', 'theirs')`);
-  await o.system.query(`insert into oncepost.suppressions
+  await o.system.query(`insert into oncepost.suppressions (tenant, address_hash, category, address, cause, caused_at)
     select tenant, address_hash, '', address, 'theirs', now() from oncepost.operations where key = 'theirs-sent'`);
   for (const scope of [{ tenant }, {}]) {
     await api.pause({ ...scope, kind: "rule", name: "pausable", reason: THEIRS });
@@ -137,29 +137,28 @@ test("a viewer changes nothing, and sees no content or address", async () => {
 test("a tenant's token reaches nothing of another tenant, or of none, through any route", async () => {
   const before = await theirRows();
   const jobs = [];
-  await Promise.all(
-    ROUTES.map(async (route) => {
-      const [name] = route;
-      const inputs = inputsOf(route);
-      for (const tenant of ["south", ""])
-        expect([400, 403]).toContain(await statusOf(north[name]({ ...inputs[0], tenant })));
-      // What a job or an audit entry repeats of north's own input is checked below.
-      for (const input of route[1].output === routes.job.output && !("id" in inputs[0])
-        ? inputs.slice(0, 12)
-        : inputs) {
-        const answer = await north[name](input).catch((error) =>
-          error.status < 500 ? { error: error.message } : Promise.reject(error),
-        );
-        if (answer.tally) jobs.push(answer);
-        const echoes = /"(params|detail)":\{[^}]*\}/g;
-        const text = JSON.stringify(answer).replace(echoes, "");
-        const leaked = [THEIRS, '"south"', '"tenant":""', '"tenant":null', ...theirIds].filter((one) =>
-          text.includes(one),
-        );
-        expect([name, input, leaked]).toEqual([name, input, []]);
-      }
-    }),
-  );
+  // Reads go first, while north has stored nothing that repeats what it asked for.
+  const reads = ([name, { method }]) => method === "GET" || /^(show|export)/.test(name);
+  for (const route of [...ROUTES.filter(reads), ...ROUTES.filter((one) => !reads(one))]) {
+    const [name, { output }] = route;
+    const inputs = inputsOf(route);
+    for (const tenant of ["south", ""])
+      expect([400, 403]).toContain(await statusOf(north[name]({ ...inputs[0], tenant })));
+    const startsJobs = output === routes.job.output && !("id" in inputs[0]);
+    const tries = (startsJobs ? inputs.slice(0, 14) : inputs).map(async (input) => {
+      const answer = await north[name](input).catch((error) =>
+        error.status < 500 ? { error: error.message } : Promise.reject(error),
+      );
+      if (answer.tally) jobs.push(answer);
+      const isEcho = (key, value) => key === "params" || (!reads(route) && value === input.address);
+      const text = JSON.stringify(answer, (key, value) => (isEcho(key, value) ? undefined : value));
+      const leaked = [THEIRS, '"south"', '"tenant":""', '"tenant":null', ...theirIds].filter((one) =>
+        text.includes(one),
+      );
+      expect([name, input, leaked]).toEqual([name, input, []]);
+    });
+    await Promise.all(tries);
+  }
   for (const started of jobs) {
     const job = await o.finished(started);
     if (!["replay", "change"].includes(job.kind)) continue;
@@ -171,6 +170,18 @@ test("a tenant's token reaches nothing of another tenant, or of none, through an
     counts: { parked: 0, deadLetters: 0, pending: 0, failed: 0, unknown: 0 },
   });
   await eventually(async () => expect((await api.overview()).totals.events).toBe(6));
+});
+
+test("a search for something rare gives short pages, whose cursors name no row of another tenant", async () => {
+  await o.system.query(`
+    insert into oncepost.operations (id, tenant, rule, key, step, recipient, kind, state, due_at, accepted_at)
+    select gen_random_uuid(), case when n % 10000 = 0 then 'north' else 'south' end, 'trial', n, '', '', 'email', 'accepted', now(), now()
+    from generate_series(1, 30000) as n`);
+  const first = await north.operations({ rule: "trial" });
+  expect(await o.count("oncepost.operations where id = $1 and tenant <> 'north'", first.next.split("_")[1])).toBe(0);
+  const second = await north.operations({ rule: "trial", after: first.next });
+  expect([...first.items, ...second.items].map(({ key }) => key).sort()).toEqual(["10000", "20000", "30000"]);
+  expect(second.next).toBeNull();
 });
 
 test("bad input is refused with its cause", async () => {

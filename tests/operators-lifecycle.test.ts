@@ -63,7 +63,7 @@ describe("erasure", () => {
     await api.showMessage({ id: mine.id, reason: `${email} asked` });
     await o.tally(api.replay({ q: email }));
     await o.system.query(
-      "insert into oncepost.suppressions values ('north', $1, '', $2, $3, now())",
+      "insert into oncepost.suppressions (tenant, address_hash, category, address, cause, caused_at) values ('north', $1, '', $2, $3, now())",
       mine.address_hash,
       email,
       `550 <${email}> unknown`,

@@ -23,7 +23,7 @@ export function addFeedbackCommands(program: Command): void {
     );
 
   operatorCommand(program, "unmatched", "list feedback about mail that Oncepost did not send", ["unmatched"])
-    .helpGroup("Look:")
+    .helpGroup("Inspect:")
     .action(
       withSession(async (session, { tenant }) =>
         session.show(await session.api.unmatchedFeedback({ tenant }), ({ items }) =>

@@ -69,7 +69,7 @@ function name(text: string): Sql {
 /** About how many rows a sweep passes. */
 export async function sweepSize(db: Queryable): Promise<number> {
   const [row] = await db.query<{ rows: number }>(sql`
-    select sum(greatest(reltuples, 0))::bigint as rows from pg_class
+    select coalesce(sum(greatest(reltuples, 0)), 0)::bigint as rows from pg_class
     where relnamespace = 'oncepost'::regnamespace and relname = any(${PLACES.filter(({ page }) => page).map(({ table }) => table)})`);
   return row!.rows;
 }

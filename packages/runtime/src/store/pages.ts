@@ -22,19 +22,21 @@ export interface Keyset {
   /** To select as `cursor`. It keeps microseconds, which a Date would lose. */
   cursor: Sql;
   after(cursor: string | null | undefined): Sql;
+  /** A cursor just short of this one, which does not give away its row's id. */
+  shortOf(cursor: string): string;
   within(period: Period): Sql;
   order: Sql;
 }
 
 export function newestFirst(time: Sql, id: Sql): Keyset {
-  return keyset(time, id, sql`<`, sql`desc`);
+  return keyset(time, id, sql`<`, sql`desc`, "ffffffff-ffff-ffff-ffff-ffffffffffff");
 }
 
 export function oldestFirst(time: Sql, id: Sql): Keyset {
-  return keyset(time, id, sql`>`, sql`asc`);
+  return keyset(time, id, sql`>`, sql`asc`, "00000000-0000-0000-0000-000000000000");
 }
 
-function keyset(time: Sql, id: Sql, beyond: Sql, direction: Sql): Keyset {
+function keyset(time: Sql, id: Sql, beyond: Sql, direction: Sql, firstId: string): Keyset {
   return {
     cursor: sql`(extract(epoch from ${time}) * 1000000)::bigint || '_' || ${id}`,
     after(cursor) {
@@ -43,6 +45,7 @@ function keyset(time: Sql, id: Sql, beyond: Sql, direction: Sql): Keyset {
       const at = sql`(timestamp 'epoch' + ${micros}::bigint * interval '1 microsecond') at time zone 'UTC'`;
       return sql`${time} ${beyond}= ${at} and (${time} ${beyond} ${at} or ${id} ${beyond} ${last}::uuid)`;
     },
+    shortOf: (cursor) => cursor.slice(0, -23) + firstId.slice(-23),
     within: ({ since, until }) => all([since && sql`${time} >= ${since}`, until && sql`${time} < ${until}`]),
     order: sql`order by ${time} ${direction}, ${id} ${direction}`,
   };
@@ -71,7 +74,9 @@ export async function scanIds(db: Queryable, scan: Scan, { after, limit }: Pagin
     ) as ${alias}
     where nth = ${reach} or ${filter} limit ${limit + 1}`);
   const end = rows.length > limit ? rows[limit - 1] : rows.find(({ last }) => last);
-  return { items: rows.slice(0, limit).flatMap(({ id, hit }) => (hit ? [id] : [])), next: end?.cursor ?? null };
+  // The row at the end of the reach may be another tenant's.
+  const next = end ? (end.hit ? end.cursor : keyset.shortOf(end.cursor)) : null;
+  return { items: rows.slice(0, limit).flatMap(({ id, hit }) => (hit ? [id] : [])), next };
 }
 
 /** Makes a page of rows that were read with a limit one higher than asked. */

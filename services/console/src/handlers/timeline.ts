@@ -27,8 +27,11 @@ export const timelineHandlers: Handlers<typeof timeline> = {
       feedbackEntries(call, operationIds),
       suppressionsAround(db, operationIds, { tenants, addressHash: named.addressHash }),
     ]);
+    // Feedback has an entry of its own, in place of its first delivery.
+    const heard = new Set(feedback.map((one) => one.kind === "feedback" && one.eventId));
+    const rest = stored.filter((one) => one.kind !== "delivery" || one.duplicate || !heard.has(one.eventId));
     // A provider's answer may echo what was sent.
-    const shown = stored.map((one) =>
+    const shown = rest.map((one) =>
       one.kind === "attempt" && caller.role === "viewer" ? { ...one, answer: null } : one,
     );
     const entries = [...shown, ...operations.flatMap(stateEntry), ...feedback].sort((a, b) => +a.at - +b.at);

@@ -10,25 +10,32 @@ import type { JobKind, Run } from "./run.js";
 /** Longer than any attempt's lease. */
 const SENDING_MS = 15 * 60_000;
 
+type Cursor = SweepCursor & { passed: number };
+
 /** Removes a person: first their own operations, which an index finds, then every mention in every table. */
-export const erase: JobKind<unknown, SweepCursor> = {
+export const erase: JobKind<unknown, Cursor> = {
   async run({ db, installation }, run) {
     const { tenant, secret: address } = run.job;
     const person = { tenant, addressHash: addressHash(installation, address!), mentions: mentionsOf(address!) };
-    run.job.total ??= await sweepSize(db);
+    // Progress is in percent, since how many rows there are is no tenant's business.
+    run.job.total = 100;
+    const size = Math.max(1, await sweepSize(db));
     await eraseOwnOperations(run, person);
 
-    for (let page; (page = await sweepPage(db, run.cursor ?? { place: 0, after: null }));) {
-      const { place, last, rows } = page;
-      const current = page;
-      const next = last === null ? { place: place + 1, after: null } : { place, after: last };
-      await run.advance(next, (tx) => sweep(tx, current, person), { covered: rows });
+    for (;;) {
+      const cursor = run.cursor ?? { place: 0, after: null, passed: 0 };
+      const page = await sweepPage(db, cursor);
+      const passed = cursor.passed + (page?.rows ?? 0);
+      const covered = Math.max(0, (page ? Math.min(99, Math.floor((100 * passed) / size)) : 100) - run.job.done);
+      if (!page) return run.advance(cursor, () => [], { covered });
+      const next = { place: page.last === null ? page.place + 1 : page.place, after: page.last, passed };
+      await run.advance(next, (tx) => sweep(tx, page, person), { covered });
     }
   },
 };
 
 /** One that is being sent is waited for: its answer may quote the address, or put it back in the queue. */
-async function eraseOwnOperations(run: Run<unknown, SweepCursor>, person: Person): Promise<void> {
+async function eraseOwnOperations(run: Run<unknown, Cursor>, person: Person): Promise<void> {
   const deadline = Date.now() + SENDING_MS;
   for (let remain = true; remain;) {
     let stuck = false;

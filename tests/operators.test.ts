@@ -1,0 +1,340 @@
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { signDelivery, sources } from "oncepost";
+import { startOperators } from "./support/operators.js";
+import { payment } from "./support/pipeline.js";
+import { eventually, until } from "./support/until.js";
+
+const PAID = "payment_intent.succeeded";
+let o, api;
+
+beforeAll(async () => {
+  o = await startOperators();
+  api = o.api;
+});
+afterAll(() => o.stop());
+
+const operation = async (order) => (await o.operations(order))[0];
+const ids = ({ items }) => items.map(({ id }) => id);
+
+describe("finding out why", () => {
+  test.concurrent("every name of a mail leads to one timeline, from delivery to feedback", async () => {
+    const event = await o.happen(PAID, "story");
+    await o.reaches("story", "accepted");
+    await o.deliver(event);
+    const second = await o.happen("checkout.session.completed", "story", { object: { id: "cs_story" } });
+    await o.decided(second);
+    const { id, provider_id } = await operation("story");
+    const now = new Date().toISOString();
+    const feedback = signDelivery(sources.resend(), {
+      secret: "whsec_ZmVlZGJhY2stc2VjcmV0LTEyMzQ1Njc4",
+      body: { type: "email.delivered", created_at: now, data: { email_id: provider_id, to: ["story@example.com"] } },
+      url: `${o.system.url("ingress")}/hooks/north/resend`,
+    });
+    expect((await fetch(feedback.url, feedback)).status).toBe(200);
+    const { mail } = await api.showMessage({ id, reason: "ticket 7" });
+    expect(mail).toMatchObject({ to: { address: "story@example.com" }, subject: o.mail("story")[0].subject });
+
+    const expected = ["action", "attempt", "decision", "decision", "delivery", "delivery", "delivery", "feedback"];
+    for (const q of ["Ann <STORY@example.com>", "story", "pi_story", event.id, second.id, provider_id, id]) {
+      await eventually(async () => {
+        const { entries, operations } = await api.timeline({ q });
+        expect([q, entries.map(({ kind }) => kind).sort()]).toEqual([q, expected]);
+        expect(operations).toMatchObject([{ id, state: "accepted" }]);
+      });
+      expect([q, ids((await api.search({ q })).operations)]).toEqual([q, [id]]);
+    }
+    const { entries } = await api.timeline({ q: id });
+    expect(entries[0]).toMatchObject({ kind: "delivery", duplicate: false });
+    expect(entries.find(({ kind }) => kind === "attempt").answer).toMatch(/^200/);
+    expect(entries.find(({ kind }) => kind === "action")).toMatchObject({ actor: "root", reason: "ticket 7" });
+
+    const why = await o.cli("why", "story@example.com");
+    expect(why).toMatchObject({
+      code: 0,
+      stdout: expect.stringMatching(/admitted by receipt.*attempt at resend: accepted/s),
+    });
+  });
+
+  test.concurrent("an order that has no mail says why: skipped, or still waiting", async () => {
+    await o.decided(await o.happen(PAID, "void", { order: { state: "canceled" } }));
+    await o.parked(await o.happen(PAID, "unpaid", { order: { state: "pending" } }));
+    expect((await api.timeline({ q: "void" })).entries[1]).toMatchObject({ outcome: "skipped", reason: "canceled" });
+    await eventually(async () => {
+      expect((await api.timeline({ q: "unpaid" })).entries[1]).toMatchObject({
+        kind: "parked",
+        reason: "not paid yet",
+      });
+    });
+    const { items } = await api.work({ list: "parked", cause: "not paid yet" });
+    expect(items).toMatchObject([{ label: `${PAID} unpaid`, nextTryAt: expect.any(String) }]);
+    expect(await o.cli("why", "never-heard-of")).toMatchObject({ code: 1, stdout: "" });
+  });
+
+  test.concurrent("filters narrow, and pages neither skip nor repeat", async () => {
+    const since = new Date().toISOString();
+    for (const n of [1, 2, 3, 4, 5]) await o.happen("refund.created", "paged", { object: { refund_id: `re_${n}` } });
+    await o.reaches("paged", ...Array(5).fill("accepted"));
+    const { items } = await api.operations({ rule: "refund", since });
+    const paged = [];
+    for (let after; after !== null;) {
+      const page = await api.operations({ q: "paged@example.com", limit: 2, after });
+      paged.push(...ids(page));
+      after = page.next;
+    }
+    expect(paged).toHaveLength(5);
+    expect(paged).toEqual(ids({ items }));
+
+    const count = async (list, filter) => (await api[list]({ q: "paged", ...filter })).items.length;
+    const { secret } = (await api.events({ q: "paged" })).items[0];
+    const filters = {
+      operations: { templateVersion: items[0].templateVersion, state: "accepted" },
+      events: { secret, outcome: "admitted", rule: "refund" },
+    };
+    for (const [list, filter] of Object.entries(filters)) expect(await count(list, filter)).toBe(5);
+    for (const filter of [{ templateVersion: "x" }, { state: "failed" }, { until: since }])
+      expect(await count("operations", filter)).toBe(0);
+    for (const filter of [{ secret: "x" }, { outcome: "skipped" }, { rule: "receipt" }])
+      expect(await count("events", filter)).toBe(0);
+    expect((await api.operations({ q: "paged/re_2" })).items).toMatchObject([{ key: "paged/re_2" }]);
+  });
+
+  test.concurrent("rejected deliveries are counted by cause, with nothing secret", async () => {
+    for (const _ of [1, 2, 3]) await o.post(payment("forged"), { secret: "whsec_guess" });
+    await eventually(async () => expect((await api.rejections()).items).toMatchObject([{ tenant: "north", count: 3 }]));
+    const answer = await api.rejections();
+    expect(answer.items[0].samples[0].headerNames).toContain("stripe-signature");
+    expect(JSON.stringify(answer)).not.toMatch(/whsec_|v1=/);
+  });
+});
+
+describe("replay", () => {
+  test.concurrent("takes a dead letter through a preview to one email, and never to a second", async () => {
+    await Promise.all(["order-1001", "order-1002"].map((id) => o.happen("fragile", id, { order: { broken: true } })));
+    const [letter, other] = await Promise.all(["order-1001", "order-1002"].map(o.deadLetter));
+    const { groups } = await api.work({ list: "dead-letters" });
+    expect(groups).toMatchObject([{ cause: "order … of … has no total", rule: "fragile", count: 2 }]);
+
+    o.shop.put({ id: "order-1001", broken: false });
+    const preview = await api.replay({ deadLetters: true, cause: groups[0].cause, reason: "mended" });
+    expect(await o.tally(preview)).toEqual({ "would send": 1, "would fail": 1 });
+    expect(await o.operations("order-1001")).toEqual([]);
+    const [job, twin] = await Promise.all([1, 2].map(() => api.confirmJob({ id: preview.id })));
+    expect(twin.id).toBe(job.id);
+    expect(await o.tally(job)).toEqual({ queued: 1, failed: 1 });
+    await o.reaches("order-1001", "accepted");
+    expect(ids(await api.work({ list: "dead-letters" }))).toEqual([other.id]);
+
+    expect(await o.carryOut(api.replay({ ids: [letter.eventId] }))).toEqual([
+      { "already sent": 1 },
+      { "already sent": 1 },
+    ]);
+    expect(o.mail("order-1001")).toHaveLength(1);
+    const { entries } = await api.timeline({ q: "order-1001" });
+    expect(entries).toContainEqual(expect.objectContaining({ action: "replay", actor: "root", reason: "mended" }));
+    expect((await api.audit({ action: "confirmJob" })).items.map(({ detail }) => detail.job)).toContain(job.id);
+
+    expect(await o.cli("replay", "--dead-letters", "--yes")).toMatchObject({
+      code: 1,
+      stdout: expect.stringMatching(/has no total/),
+    });
+    await api.dismissDeadLetter({ id: other.id, reason: "a test order" });
+    expect((await api.work({ list: "dead-letters" })).groups).toEqual([]);
+  });
+
+  test.concurrent("asks before an event has an effect under a second key", async () => {
+    await o.happen("edition", "rekeyed", { order: { edition: 1 } });
+    await o.decided(await o.happen("edition", "rekeyed", { order: { edition: 1 } }));
+    await o.reaches("rekeyed", "accepted");
+    o.shop.put({ id: "rekeyed", edition: 2 });
+    const doubtful = { "needs confirmation": 2 };
+    expect(await o.carryOut(api.replay({ q: "rekeyed" }))).toEqual([doubtful, doubtful]);
+    expect(await o.operations("rekeyed")).toHaveLength(1);
+    const [, done] = await o.carryOut(api.replay({ q: "rekeyed" }), { includeDoubtful: true });
+    expect(done).toEqual({ queued: 1, duplicate: 1 });
+    await o.reaches("rekeyed", "accepted", "accepted");
+    expect(o.mail("rekeyed")).toHaveLength(2);
+  });
+
+  test.concurrent("tells what a rule would have done, and reaches before its start only when asked", async () => {
+    await o.decided(await o.happen("recent", "old", { object: { created: 1_700_000_000 } }));
+    await o.decided(await o.happen("trial", "shadowed"));
+    expect(await o.tally(api.replay({ rule: "recent" }))).toEqual({ skipped: 1 });
+    expect(await o.tally(api.replay({ rule: "recent", beforeStart: true }))).toEqual({ "would send": 1 });
+    expect(await o.carryOut(api.replay({ rule: "trial" }))).toEqual([{ "would send": 1 }, { "would send": 1 }]);
+    expect([await o.operations("old"), await o.operations("shadowed")]).toEqual([[], []]);
+
+    expect(await o.cli("replay", "old", "--before-start")).toMatchObject({
+      code: 2,
+      stderr: expect.stringMatching(/--yes/),
+    });
+    expect(await o.operations("old")).toEqual([]);
+    const { code, stdout } = await o.cli("replay", "old", "--before-start", "--yes", "--json");
+    expect([code, JSON.parse(stdout).tally[0].outcome]).toEqual([0, "queued"]);
+    await o.reaches("old", "accepted");
+  });
+
+  test.concurrent("foresees a suppression", async () => {
+    await o.happen(PAID, "barred");
+    await o.reaches("barred", "accepted");
+    await o.system.query(`insert into oncepost.suppressions (tenant, address_hash, category, cause, caused_at)
+      select tenant, address_hash, '', 'complained', now() from oncepost.operations where key = 'barred'`);
+    const event = await o.happen("hasty", "barred");
+    await eventually(async () => expect((await api.operations({ q: event.id })).items[0].state).toBe("skipped"));
+    expect(await o.tally(api.replay({ q: "barred" }))).toEqual({ "already sent": 1, suppressed: 1 });
+    expect((await api.timeline({ q: "barred" })).suppressions).toMatchObject([{ cause: "complained" }]);
+  });
+});
+
+describe("repairs", () => {
+  test.concurrent("failed mail is retried, singly or by cause, and only what the preview saw", async () => {
+    const orders = ["refused-1", "refused-2", "refused-3", "refused-4"];
+    const fail = async (id) => {
+      o.refuse(id);
+      await o.happen("shipping.left", id);
+      await o.reaches(id, "failed");
+    };
+    await Promise.all(orders.slice(0, 3).map(fail));
+    const group = (await api.work({ list: "failed" })).groups.find(({ rule }) => rule === "shipping");
+    expect(group.count).toBe(3);
+    const preview = await o.finished(await api.changeMany({ change: "retry", rule: "shipping", cause: group.cause }));
+    await fail("refused-4");
+    for (const id of orders) o.shop.put({ id, mended: true });
+
+    const { id } = await operation("refused-1");
+    await api.retry({ id });
+    expect(await o.carryOut(preview)).toEqual([{ "would retry": 3 }, { retried: 2 }]);
+    for (const id of orders.slice(0, 3)) await o.reaches(id, "accepted");
+    expect(orders.map((id) => o.mail(id).length)).toEqual([1, 1, 1, 0]);
+    expect(await o.cli("retry", id, "--yes")).toMatchObject({
+      code: 1,
+      stdout: expect.stringMatching(/it is accepted/),
+    });
+    await expect(api.retry({ id })).rejects.toMatchObject({
+      status: 409,
+      message: expect.stringMatching(/it is accepted/),
+    });
+  });
+
+  test.concurrent("an unknown send is never retried, only settled", async () => {
+    for (const id of ["doubt-a", "doubt-b"]) {
+      o.smtp.faults.add("accept-then-hang-up", {
+        times: 1,
+        when: ({ recipients }) => recipients.includes(`${id}@example.com`),
+      });
+      await o.happen("by_smtp", id);
+    }
+    for (const id of ["doubt-a", "doubt-b"]) await o.reaches(id, "unknown");
+    const [a, b] = await Promise.all(["doubt-a", "doubt-b"].map(operation));
+    for (const action of ["retry", "cancel", "sendCopy"])
+      await expect(api[action]({ id: a.id, reason: "x" })).rejects.toMatchObject({ status: 409 });
+    expect(await api.settle({ id: a.id, sent: true, providerId: "q1", reason: "in the log" })).toMatchObject({
+      state: "accepted",
+      providerId: "q1",
+    });
+    expect(await o.cli("settle", b.id, "--as", "not-sent", "-r", "not in the log", "--yes")).toMatchObject({ code: 0 });
+    await o.reaches("doubt-b", "failed");
+    await api.retry({ id: b.id });
+    await o.reaches("doubt-b", "accepted");
+    expect(["doubt-a", "doubt-b"].map((id) => o.smtp.mailTo(`${id}@example.com`).length)).toEqual([1, 2]);
+  });
+
+  test.concurrent(
+    "canceling takes the later steps along, a replay leaves them, and a retry brings them back",
+    async () => {
+      await o.happen("ticket", "steps", { order: { held: true } });
+      await o.reaches("steps", "pending", "pending");
+      expect(await o.carryOut(api.changeMany({ change: "cancel", rule: "ticket" }))).toEqual([
+        { "would cancel": 1 },
+        { canceled: 1 },
+      ]);
+      await o.reaches("steps", "canceled", "canceled");
+      o.shop.put({ id: "steps", held: false });
+      expect((await o.carryOut(api.replay({ q: "steps" })))[1]).toEqual({ "left alone": 2 });
+      const [mail, call] = (await o.operations("steps")).sort((a, b) => a.kind.localeCompare(b.kind));
+      await expect(api.retry({ id: mail.id })).rejects.toThrow(/the step before it/);
+      await api.retry({ id: call.id });
+      await o.reaches("steps", "accepted", "accepted");
+      expect((await api.showMessage({ id: call.id, reason: "x" })).call.body).toContain("steps@example.com");
+      expect(o.mail("steps")).toHaveLength(1);
+    },
+  );
+
+  test.concurrent("a pause holds one tenant's rule and drops nothing", async () => {
+    await api.pause({ kind: "rule", name: "pausable", tenant: "north", reason: "wrong totals" });
+    // The promise is two seconds.
+    await new Promise((resolve) => setTimeout(resolve, 2000));
+    await o.decided(await o.happen("pausable", "held"));
+    await o.happen("pausable", "free", { tenant: "south" });
+    await o.reaches("free", "accepted");
+    expect((await api.operations({ q: "held" })).items).toMatchObject([{ state: "pending", paused: true }]);
+    expect(o.mail("held")).toEqual([]);
+    await expect(api.resume({ kind: "rule", name: "pausable" })).rejects.toMatchObject({ status: 404 });
+    await expect(api.pause({ kind: "mailer", name: "defualt", reason: "x" })).rejects.toThrow(
+      /There are: default, smtp/,
+    );
+    await api.resume({ kind: "rule", name: "pausable", tenant: "north" });
+    await o.reaches("held", "accepted");
+  });
+
+  test.concurrent("a second copy needs a reason, and a double click makes one", async () => {
+    await o.happen(PAID, "copied");
+    await o.reaches("copied", "accepted");
+    const { id } = await operation("copied");
+    await expect(api.sendCopy({ id, reason: " " })).rejects.toThrow("reason: say why");
+    const clicks = await Promise.allSettled([1, 2].map(() => api.sendCopy({ id, reason: "lost it" })));
+    expect(clicks.map(({ status }) => status).sort()).toEqual(["fulfilled", "rejected"]);
+    await o.reaches("copied", "accepted", "accepted");
+    expect(o.mail("copied")).toHaveLength(2);
+    expect((await api.timeline({ q: "copied" })).operations.map(({ copy }) => copy)).toEqual([1, 0]);
+  });
+
+  test.concurrent("an imported key covers every step of its fact, for its tenant alone", async () => {
+    const folder = mkdtempSync(join(tmpdir(), "keys-"));
+    const file = join(folder, "sent.csv");
+    writeFileSync(file, "\ufeffSent at;Order\r\n2027-01-01;by/hand\r\n2027-01-01;by/hand\r\n");
+    const imported = await o.cli("import-keys", "ticket", file, "--column", "order", "-t", "north", "--yes");
+    rmSync(folder, { recursive: true });
+    expect(imported).toMatchObject({ code: 0, stdout: expect.stringMatching(/^Imported 1 keys/) });
+    expect(await o.decided(await o.happen("ticket", "by/hand"))).toMatchObject({ outcome: "duplicate" });
+    expect(await o.operations("by/hand")).toEqual([]);
+    expect((await api.timeline({ q: "by/hand" })).operations).toMatchObject([{ eventId: null, state: "accepted" }]);
+    expect(await o.tally(api.replay({ q: "by/hand" }))).toEqual({ "already sent": 2 });
+    await o.happen("ticket", "by/hand", { tenant: "south" });
+    await o.reaches("by/hand", "accepted", "accepted");
+
+    await o.decided(await o.happen("later", "raced"));
+    const input = { tenant: "north", rule: "later", keys: [["raced"]] };
+    const counts = { imported: 1, known: 0, seen: 1, canceled: 1 };
+    expect(await api.importKeys({ ...input, preview: true })).toEqual(counts);
+    expect(await api.importKeys(input)).toEqual(counts);
+    await o.reaches("raced", "canceled");
+  });
+});
+
+test("the overview's figures and the gauges agree with the store", async () => {
+  await eventually(async () => {
+    const { totals, series } = await api.overview({ window: "1h" });
+    expect(totals).toMatchObject({
+      events: await o.count("oncepost.events where not is_feedback"),
+      feedback: 1,
+      duplicate: await o.count("oncepost.decisions where outcome = 'duplicate' and mode = 'live'"),
+      operations: {
+        accepted: await o.count("oncepost.operations where state = 'accepted' and event_id is not null"),
+        failed: 1,
+      },
+    });
+    expect(series.reduce((sum, { events }) => sum + events, 0)).toBe(totals.events);
+    expect(totals.latency.p50).toBeGreaterThan(0);
+  });
+  expect((await api.overview({ tenant: "south" })).totals).toMatchObject({ events: 2, operations: { accepted: 3 } });
+  expect((await api.backlog()).counts).toMatchObject({ parked: 1, failed: 1, deadLetters: 0, unknown: 0, paused: 0 });
+  const metrics = () => fetch(`${o.system.url("console")}/metrics`).then((response) => response.text());
+  await until(async () => (await metrics()).includes('oncepost_work{list="failed"} 1'));
+  expect(await metrics()).toMatch(
+    /oncepost_backlog\{stage="events"\} 0\n.*oncepost_backlog_oldest_seconds\{stage="parked"\} \d/s,
+  );
+  expect(await o.cli("status")).toMatchObject({ code: 0, stdout: expect.stringMatching(/1 parked, 1 failed/) });
+  expect(o.system.logs()).not.toMatch(/@example\.com|the-root-token|"level":"error"/);
+});
