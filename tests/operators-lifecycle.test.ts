@@ -181,6 +181,10 @@ test("a job survives its processor, a canceled one stops, and Kafka's lag shows 
   );
   expect(previews[0].tally).toMatchObject([{ outcome: "would send", count: 600 }]);
   o.shop.faults.add("hang", { when: ({ ids }) => ids?.includes("j600") });
+  const canceled = await api.confirmJob({ id: previews[1].id });
+  await until(() => o.shop.faults.stalled);
+  expect(await api.cancelJob({ id: canceled.id })).toMatchObject({ state: "canceled", done: 500 });
+  o.shop.faults.release();
   const job = await api.confirmJob({ id: previews[0].id });
   await until(() => o.shop.faults.stalled);
   await o.system.running("processor").signal("SIGKILL");
@@ -197,13 +201,12 @@ test("a job survives its processor, a canceled one stops, and Kafka's lag shows 
     expect(Date.parse(oldestAt)).toBeGreaterThanOrEqual(before - 1);
     expect(Date.parse(oldestAt)).toBeLessThan(after + 500);
   });
-  const canceled = await api.cancelJob({ id: (await api.confirmJob({ id: previews[1].id })).id });
 
   await o.system.query("update oncepost.jobs set run_at = now() where id = $1", job.id);
   await o.system.start("processor");
-  expect(await o.tally(job)).toEqual({ queued: 600 });
-  expect(await api.job({ id: canceled.id })).toMatchObject({ state: "canceled", done: 0 });
-  expect(await o.count("oncepost.decisions where rule = 'recent'")).toBe(600);
+  expect(await o.tally(job)).toMatchObject({ queued: 100 });
+  expect(await api.job({ id: canceled.id })).toMatchObject({ state: "canceled", done: 500 });
+  expect(await o.count("oncepost.decisions where rule = 'recent'")).toBe(500 + 600);
   await until(async () => (await o.count("oncepost.operations where rule = 'recent' and state = 'accepted'")) === 600);
   expect(o.resend.inbox.filter(({ recipient }) => /^j\d/.test(recipient))).toHaveLength(600);
 });

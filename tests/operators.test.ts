@@ -101,7 +101,7 @@ describe("finding out why", () => {
   });
 
   test.concurrent("rejected deliveries are counted by cause, with nothing secret", async () => {
-    for (const _ of [1, 2, 3]) await o.post(payment("forged"), { secret: "whsec_guess" });
+    for (let n = 0; n < 3; n++) await o.post(payment("forged"), { secret: "whsec_guess" });
     await eventually(async () => expect((await api.rejections()).items).toMatchObject([{ tenant: "north", count: 3 }]));
     const answer = await api.rejections();
     expect(answer.items[0].samples[0].headerNames).toContain("stripe-signature");

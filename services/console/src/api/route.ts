@@ -37,7 +37,7 @@ export function route<Shape extends z.ZodRawShape, Output extends z.ZodType>(
   return { ...options, role, input: z.strictObject({ ...scope, ...options.input }) };
 }
 
-export const id = z.guid();
+export const id = z.guid("must be a UUID, as search and the lists show it");
 export const time = z.iso.datetime({ offset: true });
 export const count = z.int();
 export const maybeText = z.string().nullable();
