@@ -4,12 +4,11 @@ import { signDelivery, sources } from "oncepost";
 import { createPipeline, payment, stripeEvent } from "./support/pipeline.js";
 import { eventually, until } from "./support/until.js";
 
-const TOKEN = "a-root-token-for-these-tests";
 let p;
 let topic;
 
 beforeAll(async () => {
-  p = await createPipeline({ ONCEPOST_PARTITIONS: "1", ONCEPOST_ROOT_TOKEN: TOKEN });
+  p = await createPipeline({ ONCEPOST_PARTITIONS: "1" });
   topic = `${p.system.env.ONCEPOST_TOPIC_PREFIX}.events`;
   await p.system.start("ingress", "processor", "dispatcher", "console");
 });
@@ -23,21 +22,19 @@ async function mailed(...orders) {
 }
 
 async function recover(...more) {
-  const env = { ONCEPOST_URL: p.system.url("console"), ONCEPOST_TOKEN: TOKEN };
-  const { code, stdout, stderr } = await p.system.cli(
-    ["recover", "--reason", "a test", "--yes", "--json", ...more],
-    env,
-  );
+  const { code, stdout, stderr } = await p.operate("recover", "--yes", "--json", ...more);
   expect({ code, stderr }).toMatchObject({ code: 0 });
   expect(await open()).toEqual([]);
   return JSON.parse(stdout);
 }
 
 /** Lag tools read these, and they are what gives a restore away. */
-const committedToKafka = () =>
+const committedToKafka = (kind = "events") =>
   eventually(() =>
     withAdmin(async (admin) => {
-      const groupId = topic.replace(/events$/, "processor.events");
+      const [topic, groupId] = [kind, `processor.${kind}`].map(
+        (name) => `${p.system.env.ONCEPOST_TOPIC_PREFIX}.${name}`,
+      );
       const [[{ partitions }], [{ high }]] = [
         await admin.fetchOffsets({ groupId, topics: [topic] }),
         await admin.fetchTopicOffsets(topic),
@@ -51,9 +48,11 @@ test("a restore halts sending by itself, and recovery mails nobody again", async
   p.shop.put({ id: "pending-in-backup", held: true });
   await p.deliver(stripeEvent("reminder", "pending-in-backup"));
   await p.reaches("pending-in-backup", "pending");
-  const restore = await p.system.backUp();
+  // It was not due when the backup was made, but is by the time that the database is lost.
+  const restore = await p.system.backUp("update oncepost.operations set due_at = now() where state = 'pending'");
 
   p.shop.put({ id: "pending-in-backup", held: false });
+  await p.hasten("pending-in-backup");
   await p.reaches("pending-in-backup", "accepted");
   await mailed("since", "heard-of", "parked-now");
   p.shop.put({ id: "by-smtp" });
@@ -77,7 +76,7 @@ test("a restore halts sending by itself, and recovery mails nobody again", async
   await restore();
   const downSince = new Date().toISOString();
   await eventually(async () =>
-    expect(await open()).toEqual([{ kind: "restored", detail: expect.stringContaining(topic) }]),
+    expect(await open()).toEqual([{ kind: "restored", detail: expect.stringContaining("restored from a backup") }]),
   );
   // No new record is needed for the processor to go back.
   await p.reaches("by-smtp", "pending");
@@ -95,9 +94,35 @@ test("a restore halts sending by itself, and recovery mails nobody again", async
   expect(p.smtp.inbox).toHaveLength(1);
 });
 
-test("a restore that no offset gives away can be declared", async () => {
+test("a restore shows even when only mail, and no webhook, came after the backup", async () => {
+  p.shop.put({ id: "quiet", held: true });
+  await p.deliver(stripeEvent("reminder", "quiet"));
+  await p.reaches("quiet", "pending");
+  const restore = await p.system.backUp(
+    "update oncepost.operations set due_at = now(); update oncepost.queue set due_at = now()",
+  );
+  const ticks = async () =>
+    (await p.system.query("select next_offset from oncepost.offsets where topic like '%.feedback'"))[0].next_offset;
+  const before = await ticks();
+  p.shop.put({ id: "quiet", held: false });
+  await p.hasten("quiet");
+  await p.reaches("quiet", "accepted");
+  await until(async () => (await ticks()) !== before);
+  await committedToKafka("feedback");
+
+  // Nothing that remembers the lost database is left running.
+  for (const service of ["dispatcher", "processor"]) await p.system.running(service).signal("SIGTERM");
+  await restore();
+  await p.system.start("dispatcher", "processor");
+  await until(async () => (await open()).length);
+  await recover();
+  await p.reaches("quiet", "unknown");
+  expect(p.mail("quiet")).toHaveLength(1);
+});
+
+test("a restore can also be declared", async () => {
   expect(await p.system.cli(["halt"])).toMatchObject({ code: 0 });
-  await until(() => p.system.logs().split("Sending is halted").length > 2);
+  expect(await open()).toMatchObject([{ kind: "restored" }]);
   expect(await recover()).toMatchObject({ accepted: 0, deadLetters: 0 });
   await mailed("resumed");
   expect(p.mail("resumed")).toHaveLength(1);

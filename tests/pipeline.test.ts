@@ -1,3 +1,4 @@
+import { crc32 } from "node:zlib";
 import { Sender } from "@oncepost/runtime/kafka/sender";
 import { createPipeline, payment, stripeEvent } from "./support/pipeline.js";
 import { eventually, until } from "./support/until.js";
@@ -165,6 +166,7 @@ describe("records that lag or change", () => {
     await p.deliver(stripeEvent("reminder", "changed-mind"));
     await p.reaches("changed-mind", "pending");
     p.shop.put({ id: "changed-mind", state: "canceled", held: false });
+    await p.hasten("changed-mind");
     await p.reaches("changed-mind", "skipped");
     expect(await p.operations("changed-mind")).toMatchObject([
       { reason: "no longer true: the rule's condition is false" },
@@ -182,19 +184,10 @@ describe("records that lag or change", () => {
     const second = stripeEvent("reminder", "moved", { slot: 2 });
     await p.deliver(stripeEvent("reminder", "moved", { slot: 1 }));
     await p.reaches("moved", "pending");
-    // Keeps the dispatcher from looking before the second event is decided.
-    const postpone = (by) =>
-      p.system.query(
-        `update oncepost.queue set reserved_until = now() + $1::interval
-         where operation_id = (select id from oncepost.operations where key = 'moved') and (reserved_until < now() or $1 = '0')
-         returning 1`,
-        by,
-      );
-    await until(async () => (await postpone("1 hour")).length);
     p.shop.put({ id: "moved", slot: 2, held: false });
     await p.deliver(second);
     expect(await p.decided(second)).toMatchObject({ outcome: "duplicate" });
-    await postpone("0");
+    await p.hasten("moved");
     await p.reaches("moved", "accepted");
     expect((await p.decisions(second)).map(({ outcome }) => outcome)).toEqual(["duplicate", "admitted"]);
     expect(p.mail("moved")).toHaveLength(1);
@@ -205,12 +198,65 @@ describe("records that lag or change", () => {
     await p.deliver(stripeEvent("reminder", "typo"));
     await p.reaches("typo", "pending");
     p.shop.put({ id: "typo", email: "corrected@example.com", held: false });
+    await p.hasten("typo");
     await p.reaches("typo", "accepted");
     p.shop.put({ id: "typo", email: "again@example.com" });
     const event = stripeEvent("reminder", "typo");
     await p.deliver(event);
     expect(await p.decided(event)).toMatchObject({ outcome: "duplicate" });
     expect(["typo", "corrected", "again"].map((name) => p.mail(name).length)).toEqual([0, 1, 0]);
+  });
+
+  test.concurrent("a time from the clock holds, and one from a changed record moves", async () => {
+    for (const id of ["clocked", "put-off"]) p.shop.put({ id, held: true });
+    await p.deliver(stripeEvent("clocked", "clocked"));
+    await p.deliver(stripeEvent("reminder", "put-off"));
+    await p.reaches("clocked", "accepted");
+    await p.reaches("put-off", "pending");
+    p.shop.put({ id: "put-off", name: "Changed" });
+    await p.hasten("put-off");
+    await until(async () => (await p.operations("put-off"))[0].reason?.startsWith("put off"));
+    expect([p.mail("clocked").length, p.mail("put-off").length]).toEqual([1, 0]);
+    p.shop.put({ id: "put-off", held: false });
+    await p.hasten("put-off");
+  });
+
+  test.concurrent("one bad address among several costs only its own mail", async () => {
+    p.shop.put({
+      id: "party",
+      guests: [
+        { id: 1, address: "guest-1@example.com" },
+        { id: 2, address: "nobody" },
+      ],
+    });
+    await p.deliver(stripeEvent("party", "party"));
+    await eventually(async () =>
+      expect((await p.operations("party")).map(({ recipient, state }) => `${recipient} ${state}`).sort()).toEqual([
+        "1 accepted",
+        "2 failed",
+      ]),
+    );
+    expect(p.mail("guest-1")).toHaveLength(1);
+  });
+
+  test.concurrent("recipients who could not be read get their mail once the record is mended", async () => {
+    p.shop.put({ id: "unread", guests: [{ address: "guest-3@example.com" }] });
+    await p.deliver(stripeEvent("party", "unread"));
+    await p.reaches("unread", "failed");
+    p.shop.put({ id: "unread", guests: [{ id: 3, address: "guest-3@example.com" }] });
+    expect(await p.operate("retry", (await p.operations("unread"))[0].id, "--yes")).toMatchObject({ code: 0 });
+    await until(() => p.mail("guest-3").length);
+    expect(p.mail("guest-3")).toHaveLength(1);
+  });
+
+  test.concurrent("attachments that never come are given up on for now, and tried again", async () => {
+    p.shop.put({ id: "attached", storeHangs: true });
+    await p.deliver(stripeEvent("attached", "attached"));
+    await p.reaches("attached", "retrying");
+    expect((await p.operations("attached"))[0].reason).toContain("not rendered within");
+    p.shop.put({ id: "attached", storeHangs: false });
+    await p.reaches("attached", "accepted");
+    expect(p.mail("attached")).toHaveLength(1);
   });
 
   test.concurrent("an address that is not one fails visibly", async () => {
@@ -317,6 +363,76 @@ describe("providers and shops in trouble", () => {
     await p.reaches("smtp-fine", "accepted");
     expect(await p.count("oncepost.attempts where check_at is not null")).toBe(0);
     expect(p.smtp.inbox.map(({ recipient }) => recipient)).toEqual(["smtp-lost@example.com", "smtp-fine@example.com"]);
+  });
+});
+
+describe("outages at a provider", () => {
+  test("a batch is not repeated once part of it has been sent anew", async () => {
+    const orders = ["together-a", "together-b"].map((id) => p.shop.put({ id, held: true }).id);
+    for (const id of orders) await p.deliver(stripeEvent("reminder", id));
+    for (const id of orders) await p.reaches(id, "pending");
+    for (const id of orders) p.shop.put({ id, held: false });
+    p.resend.faults.add("error", { when: ({ recipients }) => recipients.length > 1 });
+    await p.system.query("update oncepost.queue set due_at = now()");
+    await p.reaches("together-a", "unknown");
+
+    // The dispatcher is held, so that it next sees the batch only when the first mail has been accepted.
+    const checks = (at) =>
+      p.system.query(
+        "update oncepost.attempts set check_at = $1 where check_at is not null and finished_at is not null returning 1",
+        at,
+      );
+    expect(await p.operate("pause", "rule", "reminder")).toMatchObject({ code: 0 });
+    await until(
+      async () => (await p.operations("together-a"))[0].state === "unknown" && (await checks("2100-01-01")).length,
+    );
+    const [{ id }] = await p.operations("together-a");
+    await until(
+      async () => (
+        await p.operate("settle", "failed", id, "--yes"),
+        (await p.operations("together-a"))[0].state === "failed"
+      ),
+    );
+    await checks("2100-01-01");
+    p.resend.faults.clear();
+    for (const args of [
+      ["retry", id, "--yes"],
+      ["resume", "rule", "reminder"],
+    ])
+      expect(await p.operate(...args)).toMatchObject({ code: 0 });
+    await p.reaches("together-a", "accepted");
+    await checks("now");
+    await eventually(async () =>
+      expect((await p.operations("together-b"))[0].reason).toContain("settled part of its batch"),
+    );
+    expect(orders.map((order) => p.mail(order).length)).toEqual([1, 0]);
+  });
+
+  test("with no idempotency key, an outage pauses the mailer before it has made the backlog unknown", async () => {
+    const orders = Array.from({ length: 60 }, (_, index) => p.shop.put({ id: `outage-${index}` }).id);
+    const inState = (state) => p.count("oncepost.operations where key like 'outage-%' and state = $1", state);
+    p.smtp.faults.add("accept-then-hang-up", { when: () => true });
+    await Promise.all(orders.map((id) => p.deliver(stripeEvent("by_smtp", id))));
+    await until(() => p.count("oncepost.pauses where name = 'smtp' and reason like 'calls keep ending in doubt%'"));
+    p.smtp.faults.clear();
+    await until(async () => (await inState("accepted")) + (await inState("unknown")) === orders.length);
+    expect(await inState("unknown")).toBeLessThan(30);
+    expect(orders.map((id) => p.smtp.mailTo(`${id}@example.com`).length)).toEqual(orders.map(() => 1));
+  });
+
+  test("a record that only a newer release can read holds its own partition and no other", async () => {
+    const sender = new Sender(`${p.system.env.ONCEPOST_TOPIC_PREFIX}.events`);
+    const partitionOf = (order) => crc32(`north/pi_${order}`) % 3;
+    const [held, free] = [true, false].map((same) =>
+      ["p", "q", "r", "s", "t", "u", "v", "w"].find((id) => (partitionOf(id) !== partitionOf("last")) === same),
+    );
+    await sender
+      .send([{ key: `north/pi_${held}`, value: Buffer.from("c3010102030405060708", "hex") }])
+      .finally(() => sender.close());
+    for (const id of [held, free]) await p.deliver(payment(p.shop.put({ id }).id));
+    await p.reaches(free, "accepted");
+    await until(() => p.system.logs().includes("waits at a record from a newer release"));
+    expect(await p.operations(held)).toEqual([]);
   });
 });
 

@@ -7,6 +7,8 @@ import { signDelivery, sources } from "oncepost";
 import { System } from "./system.js";
 import { eventually, until } from "./until.js";
 
+const ROOT_TOKEN = "a-root-token-for-these-tests";
+
 export function stripeEvent(type: string, order: string, { created = Math.floor(Date.now() / 1000), ...object } = {}) {
   const data = { object: { id: `pi_${order}`, metadata: { order_id: order }, ...object } };
   return { id: `evt_${randomUUID()}`, object: "event", type, created, data };
@@ -22,6 +24,7 @@ export async function createPipeline(env = {}) {
     SOUTH_SHOP_URL: southShop.url,
     RESEND_BASE_URL: resend.url,
     SMTP_PORT: String(smtp.port),
+    ONCEPOST_ROOT_TOKEN: ROOT_TOKEN,
     KAFKA_SESSION_TIMEOUT_MS: "3000",
     ...env,
   });
@@ -70,6 +73,15 @@ export async function createPipeline(env = {}) {
       }),
     reaches: (order: string, ...states: string[]) =>
       eventually(async () => expect((await operations(order)).map(({ state }) => state)).toEqual(states)),
+    /** Skips the wait until a held operation is looked at. */
+    hasten: (order: string) =>
+      system.query(
+        "update oncepost.queue set due_at = now() from oncepost.operations o where o.id = operation_id and key = $1",
+        order,
+      ),
+    /** Runs an operator's command. */
+    operate: (...args: string[]) =>
+      system.cli([...args, "--reason", "a test"], { ONCEPOST_URL: system.url("console"), ONCEPOST_TOKEN: ROOT_TOKEN }),
     mail: (order: string) => resend.mailTo(`${order}@example.com`),
     count: async (from: string, ...values: unknown[]) =>
       (await system.query(`select count(*)::int from ${from}`, ...values))[0].count,

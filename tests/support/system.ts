@@ -135,7 +135,7 @@ export class System {
   }
 
   /** Copies the database, and gives a function that puts the copy in its place. */
-  async backUp() {
+  async backUp(changeCopy = "select") {
     const postgres = await program("postgres");
     const run = promisify(execFile);
     const file = join(mkdtempSync(join(tmpdir(), "oncepost-backup-")), "dump");
@@ -143,6 +143,7 @@ export class System {
     return async () => {
       await this.#onServer(`create database ${this.#name}_restored`);
       await run(beside(postgres, "pg_restore"), [`--dbname=${this.env.DATABASE_URL}_restored`, file]);
+      await run(beside(postgres, "psql"), [`--command=${changeCopy}`, `${this.env.DATABASE_URL}_restored`]);
       await this.#onServer(`drop database ${this.#name} with (force)`);
       await this.#onServer(`alter database ${this.#name}_restored rename to ${this.#name}`);
       rmSync(dirname(file), { recursive: true });

@@ -94,9 +94,10 @@ create table oncepost.decisions (
   operation_ids uuid[] not null
 );
 create index decisions_event on oncepost.decisions (event_id);
-create index decisions_record on oncepost.decisions (record_id) where record_id is not null;
+create index decisions_record on oncepost.decisions (record_id, decided_at) where record_id is not null;
 -- Most keys are the record's id, which the index above finds.
-create index decisions_key on oncepost.decisions (key) where key is distinct from record_id and key is not null;
+create index decisions_key on oncepost.decisions (key, decided_at)
+  where key is distinct from record_id and key is not null;
 
 -- A resource with parked events, and when to try the first of them again. Its row lock orders parking and release.
 create table oncepost.parked_resources (
@@ -105,7 +106,7 @@ create table oncepost.parked_resources (
   retry_at timestamptz not null,
   primary key (tenant, resource)
 ) with (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 2000);
-create index parked_resources_due on oncepost.parked_resources (retry_at);
+create index parked_resources_due on oncepost.parked_resources (tenant, retry_at);
 
 -- Events that are not decided yet, in order of position within their resource.
 create table oncepost.parked (
@@ -119,7 +120,7 @@ create table oncepost.parked (
   reason text not null,
   record_id text collate "C",
   parked_at timestamptz not null default now(),
-  -- When a rule first said to wait: its grace period runs from here.
+  -- When it was first parked: its rules' grace periods run from here.
   waiting_since timestamptz,
   tries integer not null default 0,
   -- Tries that failed through the event's or the rule's fault. Enough of them make a dead letter.
@@ -167,6 +168,8 @@ create table oncepost.operations (
   -- The earliest time to send. Retries are scheduled in `queue`.
   due_at timestamptz not null,
   expires_at timestamptz,
+  -- Where a function of the record gave `due_at`: a digest of that record.
+  timed_by uuid,
   accepted_at timestamptz,
   copy integer not null default 0,
   -- How many requests were frozen for it. Part of the idempotency key, and the fence against stale workers.

@@ -1,6 +1,6 @@
 import { readExtents, type Extent } from "./kafka/positions.js";
 import type { Queryable } from "./store/database.js";
-import { openIncident, readHalt } from "./store/incidents.js";
+import { hasAttempt, openIncident, readHalt } from "./store/incidents.js";
 import { readOffsets } from "./store/offsets.js";
 
 export const HALTED = 'Sending is halted, because Postgres was restored from a backup. Run "oncepost recover".';
@@ -38,6 +38,8 @@ export async function detectRestore(db: Queryable): Promise<void> {
 export class RestoreWatch {
   readonly #db: Queryable;
   #checked: string | undefined;
+  /** The last attempt that this process committed. A database without it has lost commits. */
+  witness: string | undefined;
 
   constructor(db: Queryable) {
     this.#db = db;
@@ -46,7 +48,11 @@ export class RestoreWatch {
   async isHalted(): Promise<boolean> {
     const { incarnation, halted } = await readHalt(this.#db);
     if (incarnation === this.#checked) return halted;
+    if (this.witness && !(await hasAttempt(this.#db, this.witness))) {
+      await haltForRestore(this.#db, `it lacks the attempt ${this.witness}, which was committed`);
+    }
     await detectRestore(this.#db);
+    this.witness = undefined;
     this.#checked = incarnation;
     return this.isHalted();
   }

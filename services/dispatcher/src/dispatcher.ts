@@ -10,6 +10,7 @@ import { createDispatcher } from "./context.js";
 import { Lanes } from "./lanes.js";
 import { reconcileMail } from "./reconcile.js";
 import { SharedLimits } from "./shared-limits.js";
+import { tickAfterSends } from "./ticks.js";
 import { settleUnknown } from "./unknown.js";
 
 const POLL_MS = 1000;
@@ -41,6 +42,7 @@ export async function start(service: Service): Promise<void> {
   });
   settleUnknown(dispatcher);
   reconcileMail(dispatcher);
+  tickAfterSends(dispatcher);
 
   consume(service, {
     topic: "outbox",

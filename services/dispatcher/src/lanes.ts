@@ -1,4 +1,6 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { Semaphore } from "@oncepost/core/semaphore";
+import type { Amendment } from "@oncepost/runtime/store/operations";
 import { laneKey, type Lane, type Reserved } from "@oncepost/runtime/store/queue";
 import type { Dispatcher, Route } from "./context.js";
 import { prepare } from "./prepare.js";
@@ -11,6 +13,8 @@ const ROUNDS_PER_LANE = 4;
 const SLOW_RECORDS_MS = 250;
 /** A request that has waited this long for its turn is dropped, and its operations are checked afresh. */
 const FRESH_MS = 5000;
+/** A round that found the records' owner down lasts this long, so that a backlog does not hammer it. */
+const REST_MS = 1000;
 /** Beyond this, the poll finds the work soon enough. */
 const TIMER_MS = 2000;
 
@@ -92,25 +96,38 @@ export class Lanes {
     this.#dispatcher.detach("dispatch", this.#round(route, reserved, keep).finally(end));
   }
 
-  /** Ends when each of its requests has started or been dropped. */
+  /** Ends when each of its operations has started, or is back in the queue. */
   async #round(route: Route, reserved: Reserved[], keep: (requests: number) => void): Promise<void> {
     const dispatcher = this.#dispatcher;
     const slow = setTimeout(keep, SLOW_RECORDS_MS, 0);
-    const attempts = await prepare(dispatcher, route, reserved).finally(() => clearTimeout(slow));
+    const { attempts, amendments, unavailable } = await prepare(dispatcher, route, reserved).finally(() =>
+      clearTimeout(slow),
+    );
     const deadline = Date.now() + FRESH_MS;
     let waiting = attempts.length;
-    await Promise.all(
-      attempts.map(async (attempt) => {
-        const granted = await route.limiter.acquire(deadline);
-        keep(--waiting);
-        if (granted && !dispatcher.pauses.holds(route))
-          return dispatcher.detach("send", sendFirst(dispatcher, route, attempt));
-        if (granted) route.limiter.release();
-        const ids = new Set(attempt.operations.map(({ id }) => id));
-        await dispatcher.amend(reserved.filter(({ id }) => ids.has(id)).map((seen) => ({ id: seen.id, seen })));
-        this.wake(route.lane);
-      }),
-    );
+    keep(waiting);
+    const starting = attempts.map(async (attempt) => {
+      const granted = await route.limiter.acquire(deadline);
+      keep(--waiting);
+      if (granted && !dispatcher.pauses.holds(route))
+        return dispatcher.detach("send", sendFirst(dispatcher, route, attempt));
+      if (granted) route.limiter.release();
+      const ids = new Set(attempt.operations.map(({ id }) => id));
+      await this.#amend(
+        route,
+        reserved.filter(({ id }) => ids.has(id)).map((seen) => ({ id: seen.id, seen })),
+        0,
+      );
+    });
+    await Promise.all([...starting, this.#amend(route, amendments), unavailable && sleep(REST_MS)]);
+  }
+
+  /** Stores why operations are not going out now, and wakes the lane for the first that is due again. */
+  async #amend({ lane }: Route, amendments: Amendment[], wakeInMs = Infinity): Promise<void> {
+    if (amendments.length === 0) return;
+    await this.#dispatcher.amend(amendments);
+    for (const { state } of amendments) if (state) this.#dispatcher.metrics.operations.inc({ state });
+    this.wake(lane, Math.min(wakeInMs, ...amendments.map(({ inMs }) => inMs ?? Infinity)));
   }
 
   #forgetIfIdle(lane: Lane, active: Active): void {

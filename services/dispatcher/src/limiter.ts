@@ -12,6 +12,8 @@ const SLACK_MS = 5;
 /** How soon to ask again while other instances have all the calls that the account allows. */
 const CROWDED_MS = 20;
 const TICK_MS = 100;
+/** A longer wait is a pause instead, which operators can see and lift. */
+export const LONGEST_HOLD_MS = 10_000;
 
 interface Waiter {
   deadline: number;
@@ -26,12 +28,12 @@ export class Limiter {
   /** Requests that are being prepared, or are waiting for their turn. */
   readonly ahead: Semaphore;
   /** Replaced when a tenant's settings change. */
-  effect: Pick<Effect<unknown>, "limits" | "batchSize">;
+  effect: Pick<Effect<unknown>, "limits" | "batchSize" | "keyWindowMs">;
   readonly #stopping: AbortSignal;
   readonly #share: Share | undefined;
   #waiting: Waiter[] = [];
   #calls = 0;
-  #replies = 0;
+  #allowed = FIRST_CALLS;
   #learnedGapMs = 0;
   /** When the rate allows another call, and until when the provider has told us to wait. */
   #nextAt = 0;
@@ -82,7 +84,7 @@ export class Limiter {
   }
 
   get #concurrency(): number {
-    return Math.min(this.effect.limits.concurrency, FIRST_CALLS + this.#replies);
+    return Math.min(this.effect.limits.concurrency, this.#allowed);
   }
 
   /** The least time between calls, or 0 while no rate is known. */
@@ -95,10 +97,15 @@ export class Limiter {
   }
 
   #learn({ rate, outcome }: Reply): void {
-    this.#replies++;
+    // With no key, each call that ends in doubt costs an operator's time, so an outage is probed one call at a time.
+    const costly = outcome.kind === "unknown" && this.effect.keyWindowMs === 0;
+    this.#allowed = costly ? Math.ceil(this.#concurrency / 2) : this.#allowed + 1;
     if (rate) this.learnRate(rate);
     if (outcome.kind === "retry" && outcome.limited) {
-      this.#heldUntil = Math.max(this.#heldUntil, Date.now() + (outcome.afterMs ?? rate?.resetMs ?? 1000));
+      this.#heldUntil = Math.max(
+        this.#heldUntil,
+        Date.now() + Math.min(outcome.afterMs ?? rate?.resetMs ?? 1000, LONGEST_HOLD_MS),
+      );
     }
   }
 

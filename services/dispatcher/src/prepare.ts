@@ -13,15 +13,23 @@ import type { Dispatcher, Route } from "./context.js";
 import { recheck, type Recheck } from "./recheck.js";
 import { newAttempt } from "./send.js";
 
-/** Tries that a rule or template may throw on before the operation fails. */
-const FAULT_TRIES = 3;
+/** How long a step's own async work, such as fetching attachments, may take. */
+const RENDER_MS = 8000;
 
 interface Ready extends Rendered {
   operation: Reserved;
 }
 
+export interface Prepared {
+  attempts: Attempt[];
+  /** For the operations that are not going out now. */
+  amendments: Amendment[];
+  /** Nothing could be checked, as the records' owner is down. */
+  unavailable: boolean;
+}
+
 /** Checks reserved operations, renders those that are still right to send, and freezes them into requests. */
-export async function prepare(dispatcher: Dispatcher, route: Route, reserved: Reserved[]): Promise<Attempt[]> {
+export async function prepare(dispatcher: Dispatcher, route: Route, reserved: Reserved[]): Promise<Prepared> {
   const { db } = dispatcher;
   const { step } = route;
   const waiting = reserved.filter(isWaiting);
@@ -43,37 +51,50 @@ export async function prepare(dispatcher: Dispatcher, route: Route, reserved: Re
   const amendments: Amendment[] = reserved.filter((one) => !isWaiting(one)).map((seen) => ({ id: seen.id, seen }));
   const holdBack = (seen: Reserved, why: Exclude<Recheck, { kind: "send" }>): void =>
     void amendments.push({ id: seen.id, seen, ...amendment(dispatcher, route, seen, why) });
-  await Promise.all(
-    waiting.map(async (operation, index) => {
-      const checked = rechecks[index]!;
-      if (checked.kind !== "send") return holdBack(operation, checked);
-      if (capped?.has(operation.id))
-        return holdBack(operation, { kind: "hindered", reason: "over the cap on replies to one address" });
-      try {
-        const { id } = operation;
-        const rendering = {
-          ...checked.subject,
-          operationId: id,
-          target: checked.planned.target,
-          steps: steps.get(id) ?? {},
-        };
-        ready.push({ operation, ...(await step.render(rendering)) });
-      } catch (error) {
-        holdBack(operation, { kind: "error", reason: describeError(error) });
-      }
-    }),
-  );
+  const rendering: Promise<unknown>[] = [];
+  waiting.forEach((operation, index) => {
+    const { id } = operation;
+    const checked = rechecks[index]!;
+    if (checked.kind !== "send") return holdBack(operation, checked);
+    if (capped?.has(id))
+      return holdBack(operation, { kind: "hindered", reason: "over the cap on replies to one address" });
+    const take = (rendered: Rendered): unknown => ready.push({ operation, ...rendered });
+    const retry = (error: unknown): void => holdBack(operation, { kind: "error", reason: describeError(error) });
+    try {
+      const rendered = step.render({
+        ...checked.subject,
+        operationId: id,
+        target: checked.planned.target,
+        steps: steps.get(id) ?? {},
+      });
+      if (rendered instanceof Promise) rendering.push(inTime(rendered).then(take, retry));
+      else take(rendered);
+    } catch (error) {
+      holdBack(operation, { kind: "fault", reason: describeError(error) });
+    }
+  });
+  await Promise.all(rendering);
 
   const attempts = intoRequests(route, ready).flatMap((request) => {
     try {
       return [freeze(route, request)];
     } catch (error) {
-      for (const { operation } of request) holdBack(operation, { kind: "error", reason: describeError(error) });
+      for (const { operation } of request) holdBack(operation, { kind: "fault", reason: describeError(error) });
       return [];
     }
   });
-  if (amendments.length > 0) dispatcher.detach("record why operations wait", amend(dispatcher, route, amendments));
-  return attempts;
+  return {
+    attempts,
+    amendments,
+    unavailable: rechecks.length > 0 && rechecks.every(({ kind }) => kind === "unavailable"),
+  };
+}
+
+function inTime(rendering: Promise<Rendered>): Promise<Rendered> {
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(reject, RENDER_MS, new Error(`it was not rendered within ${RENDER_MS / 1000} s`));
+    void rendering.then(resolve, reject).finally(() => clearTimeout(timer));
+  });
 }
 
 function isWaiting({ state }: Reserved): boolean {
@@ -88,13 +109,17 @@ function amendment(
 ): Omit<Amendment, "id" | "seen"> {
   switch (why.kind) {
     case "skip":
-      return { state: "skipped", reason: `no longer true: ${why.reason}`, askOtherEvents: true };
+      return { state: "skipped", reason: `no longer true: ${why.reason}`, askAgain: "duplicates" };
+    case "superseded":
+      return { state: "skipped", reason: why.reason, askAgain: "all" };
+    case "fault":
+      return { state: "failed", reason: why.reason, spendsAttempt: true };
     case "hindered":
       return { state: "skipped", reason: why.reason };
     case "wait": {
       const waitedMs = Date.now() - (operation.waitingSince ?? Date.now());
       const leftMs = graceMs(rule) - waitedMs;
-      if (leftMs <= 0) return { state: "skipped", reason: `gave up waiting: ${why.reason}`, askOtherEvents: true };
+      if (leftMs <= 0) return { state: "skipped", reason: `gave up waiting: ${why.reason}`, askAgain: "duplicates" };
       return { reason: `waiting: ${why.reason}`, waiting: true, inMs: Math.min(500 + waitedMs, 30_000, leftMs) };
     }
     case "unavailable":
@@ -102,22 +127,20 @@ function amendment(
     case "error": {
       const failures = operation.failures + 1;
       const inMs = backoff(failures, config.retry.firstMs, config.retry.mostMs);
-      return { state: failures >= FAULT_TRIES ? "failed" : "retrying", reason: why.reason, spendsAttempt: true, inMs };
+      return {
+        state: failures >= config.retry.attempts ? "failed" : "retrying",
+        reason: why.reason,
+        spendsAttempt: true,
+        inMs,
+      };
     }
     case "readdressed": {
       const mailboxHash = step.cap && addressHash(installation, mailboxOf(why.address));
       return { address: { text: why.address, hash: addressHash(installation, why.address), mailboxHash }, inMs: 10 };
     }
     case "later":
-      return { inMs: why.dueAt - Date.now() };
+      return { postponed: why, reason: "put off, as its record gives a later time", inMs: why.dueAt - Date.now() };
   }
-}
-
-async function amend(dispatcher: Dispatcher, route: Route, amendments: Amendment[]): Promise<void> {
-  await dispatcher.amend(amendments);
-  for (const { state } of amendments) if (state) dispatcher.metrics.operations.inc({ state });
-  const soonestMs = Math.min(...amendments.map(({ inMs }) => inMs ?? Infinity));
-  dispatcher.wake(route.lane, soonestMs);
 }
 
 /** Operations that are due together share a request where the provider takes a batch whole. */

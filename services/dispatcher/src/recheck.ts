@@ -12,7 +12,11 @@ export type Recheck =
   /** The rule calls for it, but it is suppressed, expired or a loop. */
   | { kind: "hindered"; reason: string }
   | { kind: "readdressed"; address: string }
-  | { kind: "later"; dueAt: number };
+  | { kind: "later"; dueAt: number; timedBy: string | undefined }
+  /** Trying again cannot help. */
+  | { kind: "fault"; reason: string }
+  /** It stood in for recipients who could not be read, and now they can. */
+  | { kind: "superseded"; reason: string };
 
 /** Evaluates the rule again for each operation: the order may be canceled by now, or its address corrected. */
 export async function recheck(
@@ -32,14 +36,23 @@ export async function recheck(
     const verdict = verdicts[index]!;
     if (verdict.kind !== "admit") return verdict;
     if (verdict.key !== operation.key) return { kind: "skip", reason: "the event now gives another key" };
+    if (rule.shadow) return { kind: "hindered", reason: "the rule is in shadow mode" };
     const ofStep = verdict.planned.filter(({ step }) => step === route.step);
-    if (ofStep[0]?.fault !== undefined) return { kind: "error", reason: ofStep[0].fault };
     const planned = ofStep.find(({ target }) => target.id === operation.recipient);
-    if (!planned) return { kind: "skip", reason: "no longer a recipient" };
+    const fault = (planned ?? ofStep.find(({ target }) => target.id === ""))?.fault;
+    if (fault !== undefined) return { kind: "fault", reason: fault };
+    if (!planned) {
+      const standsIn = operation.recipient === "" && operation.address === null;
+      return standsIn
+        ? { kind: "superseded", reason: "each recipient now has an operation" }
+        : { kind: "skip", reason: "no longer a recipient" };
+    }
     // Suppressions were read for the stored address, so a new one goes round again.
     const { address } = planned.target;
     if (address !== undefined && address !== operation.address) return { kind: "readdressed", address };
-    if (planned.dueAt !== undefined && planned.dueAt > now) return { kind: "later", dueAt: planned.dueAt };
+    // Only a changed record moves the time. A function that reads the clock would put it off for ever.
+    const { dueAt, timedBy } = planned;
+    if (dueAt !== undefined && dueAt > now && timedBy !== operation.timedBy) return { kind: "later", dueAt, timedBy };
     const reason = hindrance(verdict.subject, planned, operation.suppressions, now);
     return reason ? { kind: "hindered", reason } : { kind: "send", subject: verdict.subject, planned };
   });

@@ -31,16 +31,19 @@ export async function send(
   claim: () => Promise<boolean>,
 ): Promise<void> {
   const began = performance.now();
+  let called: Reply | undefined;
   let reply: Reply | undefined;
   try {
-    if (await claim())
-      reply =
-        performance.now() - began < LEASE_MARGIN_MS ? await call(dispatcher, route, attempt) : notSent("too late");
+    if (await claim()) {
+      dispatcher.restore.witness = attempt.id;
+      if (performance.now() - began < LEASE_MARGIN_MS) called = await call(dispatcher, route, attempt);
+      reply = called ?? notSent("too late");
+    }
   } catch (error) {
     // The claim may have committed all the same, and we know that nothing was sent.
     reply = notSent(describeError(error));
   }
-  route.limiter.release(reply?.answer === undefined ? undefined : reply);
+  route.limiter.release(called);
   if (reply) await record(dispatcher, route, attempt, reply);
   else dispatcher.wake(route.lane);
 }
@@ -83,9 +86,8 @@ async function record(dispatcher: Dispatcher, route: Route, attempt: Attempt, re
   const { service, pauses, metrics } = dispatcher;
   const { outcome } = reply;
   const finish = follow(dispatcher.config, attempt, reply);
-  if (outcome.kind === "pause")
-    dispatcher.detach("record a pause", pauses.pause(route, outcome.reason, outcome.afterMs));
-  if (outcome.kind === "accepted") pauses.worked(route);
+  const pausing = pauses.hear(route, outcome);
+  if (pausing) dispatcher.detach("record a pause", pausing);
   // The provider's answer exists nowhere else, so it waits for Postgres.
   await service.persist("record an attempt", () => dispatcher.finish(finish));
 

@@ -18,7 +18,9 @@ import { recheck } from "./recheck.js";
 import { newAttempt, send } from "./send.js";
 
 const POLL_MS = 1000;
-const MOST_AT_ONCE = 256;
+const MOST_AT_ONCE = 512;
+/** So that a provider that hangs leaves room for the others. */
+const MOST_PER_ACCOUNT = 128;
 const TURN_MS = 2000;
 /** After this, a look-up is no likelier to find the message, and the operation waits for feedback or an operator. */
 const LOOK_UP_MS = 2 * 86_400_000;
@@ -27,8 +29,8 @@ const LOOK_UP_TIMEOUT_MS = 15_000;
 /** Turns lapsed leases into `unknown`, and settles `unknown` wherever that needs no blind resend. */
 export function settleUnknown(dispatcher: Dispatcher): void {
   const { db, config, service } = dispatcher;
-  let settling = 0;
-  const loop = service.loop("settle unknown", async () => {
+  const settling = new Set<Doubt>();
+  service.loop("settle unknown", async () => {
     const lapse = {
       outcome: { kind: "unknown", reason: "its dispatcher did not report before the lease ran out" },
     } as const;
@@ -41,13 +43,14 @@ export function settleUnknown(dispatcher: Dispatcher): void {
         });
       }),
     );
-    const doubts = await leaseDoubts(db, MOST_AT_ONCE - settling);
-    settling += doubts.length;
-    for (const doubt of doubts) {
-      const done = (): void => {
-        if (--settling === MOST_AT_ONCE / 2) loop.wake();
-      };
-      dispatcher.detach("settle an unknown request", settle(dispatcher, doubt).finally(done));
+    for (const doubt of await leaseDoubts(db, MOST_AT_ONCE - settling.size)) {
+      const crowded = [...settling].filter(({ account }) => account === doubt.account).length >= MOST_PER_ACCOUNT;
+      const work = crowded ? deferDoubt(db, doubt, POLL_MS) : settle(dispatcher, doubt);
+      settling.add(doubt);
+      dispatcher.detach(
+        "settle an unknown request",
+        work.finally(() => settling.delete(doubt)),
+      );
     }
     return POLL_MS;
   });
@@ -59,18 +62,17 @@ async function settle(dispatcher: Dispatcher, doubt: Doubt): Promise<void> {
   const open = operations.filter(({ state }) => state === "unknown");
   if (open.length === 0) return deferDoubt(db, doubt, null);
   const route = dispatcher.route({ tenant: doubt.tenant, rule: doubt.rule, step: doubt.step });
-  if (!route || dispatcher.pauses.holds(route)) return deferDoubt(db, doubt, backoff(doubt.checks, TURN_MS, 10_000));
+  if (!route || dispatcher.pauses.holds(route)) return deferDoubt(db, doubt, backoff(1, 2 * TURN_MS, Infinity));
 
   const obstacle = lastingObstacle(route, doubt, operations) ?? (await presentObstacle(dispatcher, route, open));
   if (!obstacle) return repeat(dispatcher, route, doubt, operations);
+  if (obstacle === UNCHECKED) return deferDoubt(db, doubt, TURN_MS);
 
   const canLookUp =
     route.effect.lookUp && route.account === doubt.account && doubt.body !== null && doubt.ageMs < LOOK_UP_MS;
   const lookedUp = canLookUp ? `; ${await lookUp(dispatcher, route, doubt, open)}` : "";
   const hopeful = canLookUp || doubt.ageMs < route.effect.keyWindowMs;
-  const inMs = obstacle.startsWith(UNAVAILABLE)
-    ? TURN_MS
-    : backoff(doubt.checks + 1, config.retry.firstMs, config.retry.mostMs);
+  const inMs = backoff(doubt.checks + 1, config.retry.firstMs, config.retry.mostMs);
   await deferDoubt(
     db,
     doubt,
@@ -95,7 +97,8 @@ function lastingObstacle(
     : undefined;
 }
 
-const UNAVAILABLE = "it cannot be checked just now";
+/** Its record's owner is down, so nothing can be said yet. */
+const UNCHECKED = "unchecked";
 
 async function presentObstacle(
   dispatcher: Dispatcher,
@@ -104,7 +107,7 @@ async function presentObstacle(
 ): Promise<string | undefined> {
   const objection = (await recheck(dispatcher, route, open)).find(({ kind }) => kind !== "send");
   if (!objection) return undefined;
-  if (objection.kind === "unavailable") return `${UNAVAILABLE} (${objection.reason})`;
+  if (objection.kind === "unavailable") return UNCHECKED;
   const why =
     "reason" in objection
       ? objection.reason

@@ -31,7 +31,7 @@ export async function applyBatch(processor: Processor, log: Positions, chunks: C
     { byKey: true, atOnce: true },
   );
   const unseen = read.events.filter((_, index) => !surveys[index]!.known);
-  const { advances, positions, isNew } = await log.align(chunks, stored, unseen);
+  const { advances, positions, isNew } = await log.align(read, stored, unseen);
   if (advances.length === 0) return positions;
 
   const unreadable = read.unreadable.filter(isNew).map(({ letter }) => letter);

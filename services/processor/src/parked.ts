@@ -1,14 +1,18 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { groupBy } from "@oncepost/core/collections";
 import { describeError } from "@oncepost/core/config/error";
 import { decide, resourceKey, type Undecided } from "@oncepost/core/rules/decide";
 import type { Loop } from "@oncepost/runtime/service/loop";
 import { recordOutcome } from "@oncepost/runtime/store/decisions";
-import { leaseParked, lockLines, nextParkedIn, unpark } from "@oncepost/runtime/store/parked";
+import { leaseParked, lockLines, parkedTenants, unpark } from "@oncepost/runtime/store/parked";
 import { announce, narrow, type Processor } from "./context.js";
 
 const POLL_MS = 1000;
 /** Events in hand at once, over all tenants. */
 const MOST_EVENTS = 5000;
+const TENANTS_AT_ONCE = 100;
+/** After a long line of which nothing could be decided, so that a backlog does not hammer an owner that is down. */
+const REST_MS = 500;
 
 /** Tries parked events again when they are due. Each tenant goes at its own pace, so a hanging shop stalls only itself. */
 export function retryParked(processor: Processor): Loop {
@@ -18,9 +22,13 @@ export function retryParked(processor: Processor): Loop {
   service.onStop(() => Promise.all(busy.values()));
 
   const loop = service.loop("retry parked events", async () => {
-    const dueInMs = inHand < MOST_EVENTS ? await nextParkedIn(db, [...busy.keys()]) : null;
-    if (dueInMs === null || dueInMs > 0) return Math.min(dueInMs ?? POLL_MS, POLL_MS);
-    const leased = await leaseParked(db, [...busy.keys()]);
+    const idle = inHand < MOST_EVENTS ? (await parkedTenants(db)).filter(({ tenant }) => !busy.has(tenant)) : [];
+    const due = idle.filter(({ dueInMs }) => dueInMs <= 0).slice(0, TENANTS_AT_ONCE);
+    if (due.length === 0) return Math.min(idle[0]?.dueInMs ?? POLL_MS, POLL_MS);
+    const leased = await leaseParked(
+      db,
+      due.map(({ tenant }) => tenant),
+    );
     for (const [tenant, line] of groupBy(leased, ({ event }) => event.tenant)) {
       inHand += line.length;
       const retrying = retry(processor, line)
@@ -54,4 +62,5 @@ async function retry(processor: Processor, line: readonly Undecided[]): Promise<
     { byKey: true },
   );
   announce(processor, outcome, recorded);
+  if (line.length >= 100 && outcome.parked.length === line.length) await sleep(REST_MS);
 }

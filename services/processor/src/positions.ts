@@ -8,7 +8,7 @@ import type { LoopStep } from "@oncepost/runtime/service/loop";
 import type { Database } from "@oncepost/runtime/store/database";
 import { openIncident, type IncidentKind } from "@oncepost/runtime/store/incidents";
 import { advanceOffsets, openPartitions, readOffsets, type Advance } from "@oncepost/runtime/store/offsets";
-import type { Position } from "./read.js";
+import type { Position, Read } from "./read.js";
 
 const BACKFILL = 'Recover what the providers still have with "oncepost backfill".';
 
@@ -28,7 +28,8 @@ export class Positions {
   /** What this process has itself committed. */
   readonly #applied = new Map<number, number>();
   /** Where the partitions ended when an added one was first seen. */
-  #barrier: Extent[] | undefined;
+  #barrier: Extent[] = [];
+  #warnedAt = 0;
 
   static async open(db: Database, log: Log, kind: Positions["kind"]): Promise<Positions> {
     const topic = prefixed(kind);
@@ -51,7 +52,7 @@ export class Positions {
 
   /** `unseen` are the records whose events are not stored. */
   async align(
-    chunks: readonly Chunk[],
+    { chunks, waiting }: Read,
     stored: ReadonlyMap<number, number>,
     unseen: readonly Position[],
   ): Promise<Alignment> {
@@ -63,6 +64,15 @@ export class Positions {
       if (from === undefined || from < chunk.from) positions.set(partition, from ?? chunk.from);
       else if (from < endOf(chunk)) advances.set(partition, { partition, from, to: endOf(chunk) });
     }
+    for (const partition of waiting) {
+      if (Date.now() - this.#warnedAt > 60_000) {
+        this.#warnedAt = Date.now();
+        this.#log.error({ topic: this.topic, partition }, "This partition waits at a record from a newer release.");
+      }
+      positions.set(partition, advances.get(partition)?.to ?? stored.get(partition) ?? 0);
+    }
+    // A partition that waits is fetched again at once.
+    if (advances.size === 0 && positions.size > 0) await sleep(100);
     return {
       advances: [...advances.values()],
       positions,
@@ -81,7 +91,7 @@ export class Positions {
     unseen: readonly Position[],
   ): Promise<number | undefined> {
     const { partition } = chunk;
-    const next = stored.get(partition) ?? (await this.#openAdded(stored));
+    const next = stored.get(partition) ?? (await this.#openAdded(partition, stored));
     if (next === undefined) return undefined;
     if (chunk.from > next) return this.#explainGap(partition, next);
     // Records before the stored offset come again after each rebalance. We read through them and never seek past them,
@@ -119,10 +129,9 @@ export class Positions {
   }
 
   /** A resource that has moved to an added partition may have earlier events in its old one, so those go first. */
-  async #openAdded(stored: ReadonlyMap<number, number>): Promise<0 | undefined> {
-    this.#barrier ??= await readExtents(this.kind);
+  async #openAdded(added: number, stored: ReadonlyMap<number, number>): Promise<0 | undefined> {
+    if (!this.#barrier.some(({ partition }) => partition === added)) this.#barrier = await readExtents(this.kind);
     if (this.#barrier.some(({ partition, start, end }) => start < end && (stored.get(partition) ?? end) < end)) {
-      await sleep(50);
       return undefined;
     }
     await openPartitions(
@@ -130,7 +139,6 @@ export class Positions {
       this.topic,
       this.#barrier.map(({ partition }) => partition),
     );
-    this.#barrier = undefined;
     return 0;
   }
 }

@@ -20,22 +20,33 @@ export interface Position {
 }
 
 export interface Read {
+  /** The chunks, each up to its first record that only a newer release can read. */
+  chunks: Chunk[];
+  /** The partitions that have such a record, and wait at it. */
+  waiting: number[];
   events: (Position & { envelope: Envelope })[];
   unreadable: (Position & { letter: DeadLetter })[];
 }
 
 /** Decodes records. Whatever Postgres would refuse becomes a dead letter here, so that it cannot fail its batch. */
 export function readChunks(topic: string, chunks: readonly Chunk[]): Read {
-  const read: Read = { events: [], unreadable: [] };
-  for (const { partition, records } of chunks) {
+  const read: Read = { chunks: [], waiting: [], events: [], unreadable: [] };
+  for (const chunk of chunks) {
+    const { partition } = chunk;
+    let { records } = chunk;
     for (const { offset, value } of records) {
+      // A dispatcher's tick, whose only purpose is to move the offset.
+      if (value.length === 0) continue;
       try {
         const envelope = check(envelopes.decode(value));
         if (envelope.unreadable === null) read.events.push({ partition, offset, envelope });
         else read.unreadable.push({ partition, offset, letter: unreadableDelivery(envelope, envelope.unreadable) });
       } catch (error) {
-        // A newer release wrote it, and will read it. Until then the partition waits.
-        if (error instanceof UnknownSchema) throw error;
+        if (error instanceof UnknownSchema) {
+          records = records.filter((record) => record.offset < offset);
+          read.waiting.push(partition);
+          break;
+        }
         const cause = `${topic}, partition ${partition}, offset ${offset}: ${describeError(error)}`;
         read.unreadable.push({
           partition,
@@ -44,6 +55,7 @@ export function readChunks(topic: string, chunks: readonly Chunk[]): Read {
         });
       }
     }
+    if (records.length > 0) read.chunks.push({ ...chunk, records });
   }
   return read;
 }

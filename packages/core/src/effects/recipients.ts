@@ -1,3 +1,4 @@
+import { describeError } from "../config/error.js";
 import { milliseconds, type Duration } from "../duration.js";
 import type { Event, Untyped } from "../rules/rule.js";
 import type { Target } from "../rules/step.js";
@@ -57,7 +58,11 @@ export function toTargets(recipients: Recipients): Target[] {
   const targets = recipients.map((recipient) => {
     const id = recipient?.id ?? "";
     if (id === "") throw new Error("Each of several recipients needs a stable id: give { id, address }.");
-    return toTarget(String(id), recipient);
+    try {
+      return toTarget(String(id), recipient);
+    } catch (error) {
+      return { id: String(id), fault: describeError(error) };
+    }
   });
   if (new Set(targets.map((target) => target.id)).size < targets.length) {
     throw new Error("Two recipients have the same id.");

@@ -17,7 +17,7 @@ export interface Undecided {
   /** Null means all the rules that listen. */
   rules: string[] | null;
   mode: "live" | "replay";
-  /** When a rule first said to wait, in Unix milliseconds. */
+  /** When it was first parked, in Unix milliseconds. Grace runs from here, also while it waits its turn. */
   waitingSince: number | null;
   tries: number;
   failures: number;
@@ -95,6 +95,7 @@ export async function decide(
         ? retry(undecided, one)
         : conclude(deciding.config, undecided, [...one.foregone, ...answers], outcome);
     if (!parking) return;
+    parking.waitingSince ??= Date.now();
     outcome.parked.push(parking);
     held.add(resource);
   });
@@ -181,7 +182,6 @@ function conclude(config: Config, undecided: Undecided, answers: Answer[], outco
       parking ??= { ...retry(undecided, verdict.reason), rules: [], recordId: verdict.recordId };
       parking.rules!.push(id);
       if (verdict.kind === "wait") {
-        parking.waitingSince ??= now;
         parking.retryInMs = Math.min(backoff(parking.tries, 500, 30_000), graceLeftMs);
       } else if (verdict.kind === "error") {
         parking.failures = undecided.failures + 1;

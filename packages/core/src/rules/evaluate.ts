@@ -2,7 +2,8 @@ import { groupBy } from "../collections.js";
 import type { Config } from "../config/config.js";
 import { describeError } from "../config/error.js";
 import { milliseconds } from "../duration.js";
-import { spellKey } from "../identity.js";
+import { digest, spellKey } from "../identity.js";
+import { stringifyJson } from "../json.js";
 import type { Tenant } from "../tenant.js";
 import type { Loaded, Patience, RecordReader } from "./reader.js";
 import type { Event, Rule } from "./rule.js";
@@ -25,8 +26,10 @@ export interface Planned {
   /** Undefined for at once. */
   dueAt: number | undefined;
   expiresAt: number | undefined;
+  /** Where a function gave `dueAt`: a digest of the record that it was given. */
+  timedBy: string | undefined;
   /** Why it cannot be sent as things stand, such as an address that is not one. The other steps go ahead. */
-  fault?: string;
+  fault: string | undefined;
 }
 
 export interface Admission {
@@ -124,10 +127,11 @@ function ask(
 function plan(subject: Subject, step: Step): Planned[] {
   const dueAt = timeOf(step.at, subject);
   const expiresAt = timeOf(step.expires, subject);
+  const timedBy = typeof step.at === "function" ? digest(stringifyJson(subject.record ?? null)) : undefined;
   try {
-    return step.targets(subject).map((target) => ({ step, target, dueAt, expiresAt }));
+    return step.targets(subject).map((target) => ({ step, target, dueAt, expiresAt, timedBy, fault: target.fault }));
   } catch (error) {
-    return [{ step, target: { id: "" }, dueAt, expiresAt, fault: describeError(error) }];
+    return [{ step, target: { id: "" }, dueAt, expiresAt, timedBy, fault: describeError(error) }];
   }
 }
 

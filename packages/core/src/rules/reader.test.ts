@@ -34,7 +34,7 @@ test("an owner that is down is at fault for no record, and is not hammered", asy
   const loaded = await new RecordReader().read(tenant, loader, ids, "patient");
   expect(new Set(kindsOf(loaded))).toEqual(new Set(["unavailable"]));
   expect(loaded("id-0").reason).toContain("ECONNREFUSED");
-  expect(calls).toBe(9);
+  expect(calls).toBe(3);
 });
 
 test("an owner that hangs is waited for once, only by its own tenant, and is trusted again when it answers", async () => {
@@ -66,4 +66,15 @@ test("an owner with no batch call gets bounded concurrency", async () => {
   };
   const loaded = await new RecordReader().read(tenant, one(load, { concurrency: 3 }), ids, "patient");
   expect([most, ...kindsOf(loaded, ["id-0", "id-1"])]).toEqual([3, "found", "missing"]);
+});
+
+test.each([
+  ["it answered 500", "error"],
+  ["it answered 429", "unavailable"],
+])("a lone id that keeps drawing %j while others load is %s", async (message, kind) => {
+  const reader = new RecordReader();
+  const loader = one(async (id) => (id === "bad" ? Promise.reject(new Error(message)) : { id }));
+  const read = async (id) => (await reader.read(tenant, loader, [id], "patient"))(id).kind;
+  expect([await read("bad"), await read("bad")]).toEqual(["unavailable", "unavailable"]);
+  expect([await read("good"), await read("bad")]).toEqual(["found", kind]);
 });

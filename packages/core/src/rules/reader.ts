@@ -9,6 +9,9 @@ const PATIENT_MS = 8000;
 /** How long an owner that was slow or down is left out of brief reads. */
 const TROUBLED_MS = 15_000;
 
+/** Words that say nothing about any one id, whichever library or loader chose them. */
+const OUTAGE = /no answer|time(d )?out|rate limit|\b(401|408|429|50[234]|E(CONN|NOTFOUND|AI_|HOST|PIPE)\w*|UND_\w+)\b/i;
+
 /** `brief` is for a batch that other tenants share: it waits a second, and not at all for an owner in trouble. */
 export type Patience = "brief" | "patient";
 
@@ -23,6 +26,9 @@ export type Loaded =
 interface Owner {
   calls: Semaphore;
   troubledUntil: number;
+  /** How many calls it has answered, and how many it had when each of these ids last failed alone. */
+  answers: number;
+  failedAt: Map<string, number>;
 }
 
 /** Loads records in batches, within one tenant, and keeps a bad id or a hanging owner from holding up the others. */
@@ -39,6 +45,8 @@ export class RecordReader {
     const owner = obtain(owners, tenant.name, () => ({
       calls: new Semaphore(() => loader.concurrency),
       troubledUntil: 0,
+      answers: 0,
+      failedAt: new Map(),
     }));
     const began = Date.now();
     if (patience === "brief" && began < owner.troubledUntil)
@@ -48,10 +56,16 @@ export class RecordReader {
     const deadline = new AbortController();
     const context = { tenant, signal: deadline.signal };
     const results = new Map<string, Loaded>();
-    const call: Call = (some) => owner.calls.with(() => callUntilAborted(loader, some, context));
+    const call: Call = async (some) => {
+      const records = await owner.calls.with(() => callUntilAborted(loader, some, context));
+      owner.answers++;
+      return records;
+    };
     const timer = setTimeout(() => deadline.abort(new Error(`no answer within ${limitMs / 1000} s`)), limitMs);
     await Promise.all(
-      chunks(ids, loader.batchSize).map(async (some) => isolate(call, some, await attempt(call, some), results)),
+      chunks(ids, loader.batchSize).map(async (some) =>
+        isolate({ call, owner, results }, some, await attempt(call, some)),
+      ),
     );
     clearTimeout(timer);
 
@@ -79,35 +93,41 @@ function attempt(call: Call, ids: readonly string[]): Promise<Attempt> {
   return call(ids).catch((error: unknown) => ({ error }));
 }
 
+interface Search {
+  call: Call;
+  owner: Owner;
+  results: Map<string, Loaded>;
+}
+
 /** Halves a failed batch to find the ids at fault. When both halves fail as an outage would, it is one. */
-async function isolate(
-  call: Call,
-  ids: readonly string[],
-  got: Attempt,
-  results: Map<string, Loaded>,
-  ownerAnswers = false,
-): Promise<void> {
+async function isolate(search: Search, ids: readonly string[], got: Attempt, ownerAnswers = false): Promise<void> {
+  const { call, owner, results } = search;
   if (got instanceof Map) {
     for (const id of ids) results.set(id, got.has(id) ? { kind: "found", record: got.get(id) } : { kind: "missing" });
     return;
   }
   const reason = describeError(got.error);
-  if (ids.length === 1) {
-    const atFault = isFault(got.error) || (ownerAnswers && !reason.startsWith("no answer"));
-    results.set(
-      ids[0]!,
-      atFault ? { kind: "error", reason: `the record could not be loaded: ${reason}` } : unavailable(reason),
-    );
+  const outage = !isFault(got.error) && OUTAGE.test(reason);
+  if (!outage && ids.length === 1 && (isFault(got.error) || ownerAnswers || failsAlone(owner, ids[0]!))) {
+    results.set(ids[0]!, { kind: "error", reason: `the record could not be loaded: ${reason}` });
     return;
   }
-  const halves = chunks(ids, Math.ceil(ids.length / 2));
+  const halves = outage || ids.length === 1 ? [] : chunks(ids, Math.ceil(ids.length / 2));
   const tries = await Promise.all(halves.map((half) => attempt(call, half)));
   const someAnswered = tries.some((one) => one instanceof Map);
   if (someAnswered || tries.some((one) => !(one instanceof Map) && isFault(one.error))) {
-    await Promise.all(halves.map((half, index) => isolate(call, half, tries[index]!, results, someAnswered)));
+    await Promise.all(halves.map((half, index) => isolate(search, half, tries[index]!, someAnswered)));
   } else {
     for (const id of ids) results.set(id, unavailable(reason));
   }
+}
+
+/** Whether the owner has answered for others since this id last failed. */
+function failsAlone({ answers, failedAt }: Owner, id: string): boolean {
+  const before = failedAt.get(id) ?? answers;
+  if (failedAt.size >= 1000) failedAt.clear();
+  failedAt.set(id, answers);
+  return before < answers;
 }
 
 /** Trying again would not help: the loader said so, or has a bug. `fetch` reports an outage as a TypeError with a cause. */

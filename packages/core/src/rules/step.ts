@@ -24,6 +24,8 @@ export interface Target {
   id: string;
   address?: string;
   name?: string;
+  /** Why there is no address, when the record's is not one. The other targets go ahead. */
+  fault?: string;
   locale?: string;
   timeZone?: string;
 }

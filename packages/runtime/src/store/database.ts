@@ -84,7 +84,8 @@ export class Database implements Queryable {
       const begin =
         BEGIN + (options.byKey ? BY_KEY : "") + (options.durable === false ? "set local synchronous_commit = off" : "");
       const working = Promise.all([client.query(begin), work(tx)]);
-      if (!options.atOnce) await working;
+      // Even at once, a statement that could not be built must keep the others from committing.
+      await (options.atOnce ? Promise.race([working, new Promise(process.nextTick)]) : working);
       open = false;
       const [[, result], { command }] = await Promise.all([working, client.query("commit")]);
       // After a swallowed error, COMMIT raises nothing and rolls back.

@@ -101,9 +101,9 @@ async function admit(tx: Queryable, installation: string, intended: Intended[]):
   const [row] = await tx.query<{ ids: string | null }>(sql`
     with admitted as (
       insert into oncepost.operations (id, event_id, parent_id, tenant, rule, key, step, recipient, kind, record_id,
-        address, address_hash, mailbox_hash, mailer, due_at, expires_at, state)
+        address, address_hash, mailbox_hash, mailer, due_at, expires_at, timed_by, state)
       select id, event_id, parent_id, tenant, rule, key, step, recipient, kind, record_id,
-        address, address_hash, mailbox_hash, mailer, greatest(due_at, now()), expires_at, 'pending'
+        address, address_hash, mailbox_hash, mailer, greatest(due_at, now()), expires_at, timed_by, 'pending'
       from ${unnest(byId(intended), {
         id: uuid((o) => o.id),
         event_id: uuid((o) => o.ruling.event.id),
@@ -124,13 +124,14 @@ async function admit(tx: Queryable, installation: string, intended: Intended[]):
         mailer: text((o) => o.planned.step.mailer),
         due_at: time((o) => o.planned.dueAt),
         expires_at: time((o) => o.planned.expiresAt),
+        timed_by: uuid((o) => o.planned.timedBy),
         imported_id: uuid((o) => importedId(installation, o.ruling.event.tenant, o.ruling.rule!, o.key)),
       })}
       where (select true from oncepost.operations i where i.id = given.imported_id and i.event_id is null) is null
       on conflict (id) do update
       set state = 'pending', reason = null, failures = 0, admitted_at = now(), updated_at = now(),
         event_id = excluded.event_id, address = excluded.address, address_hash = excluded.address_hash,
-        mailbox_hash = excluded.mailbox_hash, due_at = excluded.due_at, expires_at = excluded.expires_at
+        mailbox_hash = excluded.mailbox_hash, due_at = excluded.due_at, expires_at = excluded.expires_at, timed_by = excluded.timed_by
       where operations.state = 'skipped'
       returning id
     )

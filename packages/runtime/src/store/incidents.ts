@@ -50,3 +50,7 @@ export async function readHalt(db: Queryable): Promise<{ incarnation: string; ha
       exists (select from oncepost.incidents where kind = 'restored' and resolved_at is null) as halted`);
   return row!;
 }
+
+export async function hasAttempt(db: Queryable, id: string): Promise<boolean> {
+  return (await db.query(sql`select from oncepost.attempts where id = ${id}`)).length > 0;
+}

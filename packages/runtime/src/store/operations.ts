@@ -5,7 +5,7 @@ import { EVENT_COLUMNS } from "./events.js";
 import { park } from "./parked.js";
 import { dequeue, putBack, type Operation, type PutBack } from "./queue.js";
 import { sql } from "./sql.js";
-import { bool, byId, int, text, unnest, uuid } from "./unnest.js";
+import { bool, byId, int, text, time, unnest, uuid } from "./unnest.js";
 
 /** What the check before sending made of an operation that is not going out now. */
 export interface Amendment extends PutBack {
@@ -17,8 +17,10 @@ export interface Amendment extends PutBack {
   spendsAttempt?: boolean;
   /** The record has another address by now. */
   address?: { text: string; hash: string; mailboxHash: string | undefined };
-  /** Its own event no longer calls for it, but one that was taken for a duplicate may. */
-  askOtherEvents?: boolean;
+  /** The record has changed, and gives a later time. */
+  postponed?: { dueAt: number; timedBy: string | undefined };
+  /** Which events may yet call for mail once it is skipped: those taken for its duplicates, or its own as well. */
+  askAgain?: "duplicates" | "all";
 }
 
 export async function amendUnsent(tx: Queryable, amendments: readonly Amendment[]): Promise<void> {
@@ -30,7 +32,8 @@ export async function amendUnsent(tx: Queryable, amendments: readonly Amendment[
       set state = coalesce(given.state, o.state), reason = coalesce(left(given.reason, 2000), o.reason),
         failures = o.failures + given.spends::int, updated_at = now(),
         address = coalesce(given.address, o.address), address_hash = coalesce(given.address_hash, o.address_hash),
-        mailbox_hash = coalesce(given.mailbox_hash, o.mailbox_hash)
+        mailbox_hash = coalesce(given.mailbox_hash, o.mailbox_hash),
+        due_at = coalesce(given.due_at, o.due_at), timed_by = coalesce(given.timed_by, o.timed_by)
       from ${unnest(amendments, {
         id: uuid((a) => a.id),
         renders: int((a) => a.seen.renders),
@@ -41,10 +44,12 @@ export async function amendUnsent(tx: Queryable, amendments: readonly Amendment[
         address: text((a) => a.address?.text),
         address_hash: uuid((a) => a.address?.hash),
         mailbox_hash: uuid((a) => a.address?.mailboxHash),
+        due_at: time((a) => a.postponed?.dueAt),
+        timed_by: uuid((a) => a.postponed?.timedBy),
       })}
       where o.id = given.id and o.state in ('pending', 'retrying')
         and o.renders = given.renders and o.event_id is not distinct from given.event_id
-        and (given.state is not null or given.address is not null or given.reason <> coalesce(o.reason, ''))
+        and (num_nonnulls(given.state, given.address, given.due_at) > 0 or given.reason <> coalesce(o.reason, ''))
       returning nth`),
     dequeue(tx, ids),
     putBack(tx, amendments),
@@ -56,9 +61,9 @@ export async function amendUnsent(tx: Queryable, amendments: readonly Amendment[
     skipped.map(({ id }) => id),
     "skipped",
   );
-  await askOtherEvents(
+  await askAgain(
     tx,
-    skipped.filter((one) => one.askOtherEvents).map(({ id }) => id),
+    skipped.filter((one) => one.askAgain),
   );
 }
 
@@ -78,19 +83,20 @@ export async function endDescendants(
     from waiting where o.id = waiting.id and o.state = 'pending'`);
 }
 
-/** Has the processor decide again the events that were duplicates while these operations were pending. */
-async function askOtherEvents(tx: Queryable, ids: readonly string[]): Promise<void> {
-  if (ids.length === 0) return;
+/** Has the processor decide again the events that stood on these operations while they were pending. */
+async function askAgain(tx: Queryable, skipped: readonly Amendment[]): Promise<void> {
+  if (skipped.length === 0) return;
   const events = await tx.query<StoredEvent & { rules: string[] }>(sql`
     with others as (
       select d.event_id, array_agg(distinct d.rule) as rules, min(d.id) as position
-      from oncepost.operations o, lateral (
-        select * from oncepost.decisions d where d.record_id = o.record_id
+      from ${unnest(skipped, { id: uuid((s) => s.id), own_too: bool((s) => s.askAgain === "all") })}
+      join oncepost.operations o using (id), lateral (
+        select * from oncepost.decisions d where d.record_id = o.record_id and d.decided_at >= o.admitted_at
         union all
-        select * from oncepost.decisions d where d.key = o.key and d.key is distinct from d.record_id
+        select * from oncepost.decisions d
+        where d.key = o.key and d.key is distinct from d.record_id and d.decided_at >= o.admitted_at
       ) as d
-      where o.id = any(${ids}::uuid[]) and o.id = any(d.operation_ids)
-        and d.outcome = 'duplicate' and d.decided_at >= o.admitted_at and d.event_id <> o.event_id
+      where o.id = any(d.operation_ids) and (given.own_too or d.outcome = 'duplicate' and d.event_id <> o.event_id)
       group by d.event_id
     )
     select ${EVENT_COLUMNS}, rules from others join oncepost.events e on e.id = others.event_id

@@ -7,6 +7,8 @@ import { int, text, time, unnest, uuid } from "./unnest.js";
 
 const RESOURCES = 500;
 const EVENTS = 1000;
+/** Of one line. While its first event waits, looking at more would be wasted. */
+const LINE_EVENTS = 200;
 const PAYLOAD_BYTES = 16 * 1024 * 1024;
 
 interface Resource {
@@ -58,19 +60,20 @@ export async function park(tx: Queryable, parked: readonly Parking[]): Promise<v
   ]);
 }
 
-/** Leases due resources, and gives the front of each one's line, in order. */
-export async function leaseParked(db: Database, busyTenants: readonly string[]): Promise<Undecided[]> {
+/** Leases these tenants' due resources, an equal share for each, and gives the front of each one's line, in order. */
+export async function leaseParked(db: Database, tenants: readonly string[]): Promise<Undecided[]> {
   type Row = StoredEvent & Omit<Undecided, "event">;
   const statement = sql`
     with due as (
-      select tenant, resource from oncepost.parked_resources
-      where retry_at <= now() and tenant <> all(${busyTenants})
-      order by retry_at limit ${RESOURCES} for update skip locked
+      select r.* from unnest(${tenants}::text[]) as given (tenant), lateral (
+        select tenant, resource from oncepost.parked_resources r where r.tenant = given.tenant and retry_at <= now()
+        order by retry_at limit ${Math.ceil(RESOURCES / tenants.length)} for update skip locked
+      ) as r
     ), front as (
       select p.*, sum(octet_length(e.payload)) over (order by p.position rows between unbounded preceding and 1 preceding) as bytes
       from due, lateral (
         select * from oncepost.parked p where p.tenant = due.tenant and p.resource = due.resource
-        order by position limit (select ${EVENTS} / count(*) from due)
+        order by position limit (select least(${LINE_EVENTS}, 1 + ${EVENTS} / count(*)) from due)
       ) as p
       join oncepost.events e on e.id = p.event_id
     ), taken as (
@@ -93,12 +96,19 @@ export async function leaseParked(db: Database, busyTenants: readonly string[]):
   }));
 }
 
-/** How many milliseconds until a parked resource is due. */
-export async function nextParkedIn(db: Queryable, busyTenants: readonly string[]): Promise<number | null> {
-  const [row] = await db.query<{ ms: number | null }>(sql`
-    select date_part('epoch', min(retry_at) - now()) * 1000 as ms
-    from oncepost.parked_resources where tenant <> all(${busyTenants})`);
-  return row!.ms;
+/** The tenants with parked events, soonest due first. It hops from one to the next in the index. */
+export function parkedTenants(db: Database): Promise<{ tenant: string; dueInMs: number }[]> {
+  const statement = sql`
+    with recursive tenants as (
+      (select tenant, retry_at from oncepost.parked_resources order by tenant, retry_at limit 1)
+      union all
+      select next.* from tenants, lateral (
+        select tenant, retry_at from oncepost.parked_resources where tenant > tenants.tenant
+        order by tenant, retry_at limit 1
+      ) as next
+    )
+    select tenant, date_part('epoch', retry_at - now()) * 1000 as "dueInMs" from tenants order by retry_at limit 1000`;
+  return db.transaction((tx) => tx.query(statement), { byKey: true, atOnce: true });
 }
 
 /** Locks the lines of these events, and gives the resources whose lines have moved since they were leased. */

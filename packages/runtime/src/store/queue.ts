@@ -30,6 +30,7 @@ export interface Operation {
   renders: number;
   failures: number;
   batchLimit: number | null;
+  timedBy: string | null;
   suppressions: Suppression[];
   event: StoredEvent;
 }
@@ -42,7 +43,7 @@ export interface Reserved extends Operation {
 /** The rows `o` and `e`, for `toOperation`. */
 export const OPERATION_COLUMNS = sql`
   o.id as "operationId", o.state, o.key, o.recipient, o.address, o.parent_id is not null as "hasParent", o.renders,
-  o.failures, o.batch_limit as "batchLimit", ${EVENT_COLUMNS},
+  o.failures, o.batch_limit as "batchLimit", o.timed_by as "timedBy", ${EVENT_COLUMNS},
   (select json_agg(json_build_object('category', s.category, 'cause', s.cause)) from oncepost.suppressions s
     where s.tenant = o.tenant and s.address_hash = o.address_hash and s.active) as suppressions`;
 
@@ -50,7 +51,7 @@ export type OperationRow = StoredEvent &
   Omit<Operation, "id" | "event" | "suppressions"> & { operationId: string; suppressions: Suppression[] | null };
 
 export function toOperation(row: OperationRow): Operation {
-  const { operationId: id, state, key, recipient, address, hasParent, renders, failures, batchLimit } = row;
+  const { operationId: id, state, key, recipient, address, hasParent, renders, failures, batchLimit, timedBy } = row;
   return {
     id,
     state,
@@ -61,6 +62,7 @@ export function toOperation(row: OperationRow): Operation {
     renders,
     failures,
     batchLimit,
+    timedBy,
     suppressions: row.suppressions ?? [],
     event: row,
   };

@@ -12,9 +12,14 @@ const REASON = "may have gone out after the backup from which Postgres was resto
  */
 export async function doubtUnsent(tx: Queryable, incidentId: string, downSince: Date, most: number): Promise<string[]> {
   const rows = await tx.query<{ id: string }>(sql`
-    with doubted as (
+    with unsettled as (
+      select operation_id as id from oncepost.queue
+      union select id from oncepost.operations where state in ('retrying', 'unknown')
+      union select id from oncepost.operations where parent_id is not null and state = 'pending'
+      union select unnest(operation_ids) from oncepost.attempts where check_at is not null
+    ), doubted as (
       select o.id, md5(${incidentId}::text || o.id)::uuid as attempt_id
-      from oncepost.operations o join oncepost.events e on e.id = o.event_id
+      from unsettled join oncepost.operations o using (id) join oncepost.events e on e.id = o.event_id
       where o.state in ('pending', 'retrying', 'sending', 'unknown')
         and o.request_id is distinct from md5(${incidentId}::text || o.id)::uuid
         and e.received_at <= ${downSince} and o.due_at <= greatest(o.admitted_at, ${downSince})

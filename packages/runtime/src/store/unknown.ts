@@ -16,6 +16,7 @@ export interface Doubt extends Lane, Pick<Frozen, "format"> {
   firstAt: Date;
   /** By the database's clock, since the first attempt began. */
   ageMs: number;
+  /** Tries at settling it, this one included. */
   checks: number;
 }
 
@@ -30,13 +31,13 @@ export function lapsedAttempts(db: Queryable): Promise<{ id: string; operationId
 export function leaseDoubts(db: Database, most: number): Promise<Doubt[]> {
   const statement = sql`
     with leased as (
-      update oncepost.attempts a set check_at = now() + interval '20 s', checks = a.checks + 1
+      update oncepost.attempts a set check_at = now() + interval '20 s'
       from (
         select id from oncepost.attempts where check_at <= now() and finished_at is not null
         order by check_at limit ${most} for update skip locked
       ) as due
       where a.id = due.id
-      returning a.id, a.request_id, a.checks
+      returning a.id, a.request_id, a.checks + 1 as checks
     )
     select leased.id as "attemptId", leased.checks, r.id as "requestId", r.account, r.idempotency_key as "idempotencyKey",
       r.operation_ids as "operationIds", r.format, r.body, r.started_at as "firstAt",
@@ -51,11 +52,11 @@ export function leaseDoubts(db: Database, most: number): Promise<Doubt[]> {
 export async function operationsInDoubt(db: Queryable, doubt: Doubt): Promise<Operation[]> {
   const rows = await db.query<OperationRow>(sql`
     select ${OPERATION_COLUMNS} from oncepost.operations o left join oncepost.events e on e.id = o.event_id
-    where o.id = any(${doubt.operationIds}::uuid[]) and (o.request_id = ${doubt.requestId} or o.state = 'accepted')`);
+    where o.id = any(${doubt.operationIds}::uuid[]) and o.request_id = ${doubt.requestId}`);
   return rows.map(toOperation);
 }
 
-/** Sets when to look at a doubt again, or leaves it to an operator, and says on its operations why it stands. */
+/** Sets when to look at a doubt again, or leaves it to an operator, and says on its operations why it stands. Without a reason, no try was made. */
 export async function deferDoubt(db: Queryable, doubt: Doubt, inMs: number | null, reason?: string): Promise<void> {
   await db.query(sql`
     with explained as (
@@ -63,7 +64,8 @@ export async function deferDoubt(db: Queryable, doubt: Doubt, inMs: number | nul
       where id = any(${doubt.operationIds}::uuid[]) and request_id = ${doubt.requestId} and state = 'unknown'
         and reason <> ${reason}::text
     )
-    update oncepost.attempts set check_at = now() + ${inMs}::float8 * interval '1 ms'
+    update oncepost.attempts set check_at = now() + ${inMs}::float8 * interval '1 ms',
+      checks = checks + ${Number(reason !== undefined)}::integer
     where id = ${doubt.attemptId} and check_at is not null`);
 }
 
@@ -72,7 +74,8 @@ export function claimRepeat(db: Database, doubt: Doubt, attempt: Attempt, guard:
   return db.transaction(async (tx) => {
     await guard(tx);
     const operations = await tx.query<{ inDoubt: boolean; accepted: boolean }>(sql`
-      select state = 'unknown' and request_id = ${doubt.requestId} as "inDoubt", state = 'accepted' as accepted
+      select state = 'unknown' and request_id = ${doubt.requestId} as "inDoubt",
+        state = 'accepted' and request_id = ${doubt.requestId} as accepted
       from oncepost.operations where id = any(${doubt.operationIds}::uuid[]) order by id for update`);
     if (!operations.every((one) => one.inDoubt || one.accepted) || !operations.some((one) => one.inDoubt)) return false;
     const handedOver = await tx.query(sql`

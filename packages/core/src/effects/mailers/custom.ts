@@ -35,10 +35,12 @@ export function custom(options: CustomMailerOptions): Mailer {
     freeze: freezeMail,
     async send(call) {
       const said = await options.send(thawMail(call), { idempotencyKey: call.idempotencyKey, signal: call.signal });
-      if (said?.kind === "accepted")
-        return { outcome: { kind: "accepted", ids: [said.id ?? null] }, answer: said.kind };
+      if (said?.kind === "accepted") return { outcome: { kind: "accepted", ids: [idOf(said)] }, answer: said.kind };
       if (KINDS.includes(said?.kind))
-        return { outcome: { ...said, reason: said.reason || `${name} gave no reason` }, answer: said.kind };
+        return {
+          outcome: { ...said, ...waitOf(said), reason: String(said.reason || `${name} gave no reason`) },
+          answer: said.kind,
+        };
       return { outcome: { kind: "unknown", reason: `the send function of ${name} returned no outcome` } };
     },
     lookUp:
@@ -47,8 +49,17 @@ export function custom(options: CustomMailerOptions): Mailer {
         const mail = thawMail(request);
         await request.pace();
         const found = await lookUp(mail, { since: request.since, signal: request.signal });
-        return found ? [{ operationId: mail.operationId, providerId: found.id ?? null }] : [];
+        return found ? [{ operationId: mail.operationId, providerId: idOf(found) }] : [];
       }),
     probe,
   };
+}
+
+// Nothing has checked the types of what a user's function gives.
+function idOf({ id }: { id?: unknown }): string | null {
+  return id === undefined || id === null ? null : String(id);
+}
+
+function waitOf({ afterMs }: { kind: string; afterMs?: unknown }): { afterMs: number | undefined } {
+  return { afterMs: Number(afterMs) >= 0 ? Math.min(Number(afterMs), 86_400_000) : undefined };
 }
