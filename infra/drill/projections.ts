@@ -23,7 +23,8 @@ export async function judgeProjections(rig: Rig, books: Books, findings: Finding
   });
 
   const changed = await rebuild(rig);
-  findings.expect("rebuilt", changed === 0, () => `a rebuild changed ${changed} projections`);
+  const examples = changed > 0 ? [`a rebuild changed ${changed} projections`] : [];
+  findings.checks.rebuilt = { examined: findings.checks.projected.examined, violations: changed, examples };
 }
 
 /** Worked out from the books alone, with none of the product's folds. */

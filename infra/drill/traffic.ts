@@ -12,7 +12,7 @@ import { PARTITIONS, type TenantName } from "./terms.js";
 import { businessWebhook, feedbackWebhook, type Webhook } from "./webhooks.js";
 
 /** Everything happens on a tick, so that deliveries come in bursts and cost no timer each. */
-const TICK_MS = 50;
+const TICK_MS = 100;
 /** New orders wait while this much is unanswered or unmailed, so that the drill goes at the machine's pace. */
 const MOST_UNANSWERED = 2000;
 const MOST_UNMAILED = 1500;
@@ -119,6 +119,7 @@ export class Traffic implements World {
         const order = this.begin(story("paid", "probe", tenant === "keyless" && tenant), partition);
         this.#probes.set(order, () => silent.delete(partition) && (heardAt = performance.now()));
       }
+      this.courier.flush();
       return silent.size === 0;
     };
     await waitUntil("new mail flows on every partition", this.#rig.signal, flows, 20).finally(() =>
