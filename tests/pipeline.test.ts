@@ -389,7 +389,7 @@ describe("outages at a provider", () => {
     const [{ id }] = await p.operations("together-a");
     await until(
       async () => (
-        await p.operate("settle", "failed", id, "--yes"),
+        await p.operate("settle", id, "--as", "not-sent", "--yes"),
         (await p.operations("together-a"))[0].state === "failed"
       ),
     );
@@ -400,6 +400,7 @@ describe("outages at a provider", () => {
       ["resume", "rule", "reminder"],
     ])
       expect(await p.operate(...args)).toMatchObject({ code: 0 });
+    await p.hasten("together-a");
     await p.reaches("together-a", "accepted");
     await checks("now");
     await eventually(async () =>
