@@ -27,7 +27,10 @@ export default defineConfig({
     }),
     resend: archives.resend({ ...quick, baseUrl: RESEND_ARCHIVE_URL, apiKey: "re_reader", webhookId: "hook" }),
   },
-  tenants: { north: { accounts: { connect: "acct_north" } }, south: { accounts: { connect: "acct_south" } } },
+  tenants: {
+    north: { accounts: { connect: "acct_north" } },
+    south: { accounts: { connect: "acct_south", resend: "@south.example" } },
+  },
   from: "orders@shop.example",
   mailers: { default: mailers.resend({ apiKey: "re_test", baseUrl: RESEND_BASE_URL }) },
   rules: [

@@ -118,7 +118,8 @@ async function fetchEnvelopes({ service: { tenants } }: Processor, list: List, l
     if ("cause" in event) continue;
     // Where the payload has no time, the time of receipt would put an old event after a rule's start.
     event.time ??= listed.time;
-    if (source.shared) owners.set(event, (tenant ?? (await tenants.findByAccount(name, event.accounts)))?.name);
+    if (source.shared && !event.feedback)
+      owners.set(event, (tenant ?? (await tenants.findByAccount(name, [event.accounts]))[0])?.name);
   }
   const owner = source.shared ? (event: SourceEvent) => owners.get(event) : tenant!.name;
   return toEnvelopes(
