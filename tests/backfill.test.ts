@@ -136,15 +136,18 @@ test.concurrent(
       expect((await api.suppressions({})).items).toMatchObject([{ tenant: "south", address: "gone@example.com" }]),
     );
     expect(counts(await preview({ source: "resend" }))).toEqual({ "already stored": 1 });
+
+    // Inbound mail goes to the tenant that it was sent to.
+    const inbound = { type: "email.received", data: { email_id: "in_1", to: ["help@south.example"] } };
+    resendArchive.events.set("re_reader", [{ id: "msg_inbound", type: "email.received", time, payload: inbound }]);
+    await confirm(await preview({ source: "resend" }));
+    await eventually(async () =>
+      expect(await stored("resend")).toContainEqual(
+        expect.objectContaining({ provider_id: "msg_inbound", tenant: "south" }),
+      ),
+    );
   },
-  // Inbound mail goes to the tenant that it was sent to.
-  const inbound = { type: "email.received", data: { email_id: "in_1", to: ["help@south.example"] } };
-  resendArchive.events.set("re_reader", [{ id: "msg_inbound", type: "email.received", time, payload: inbound }]);
-  await confirm(await preview({ source: "resend" }));
-  await eventually(async () =>
-    expect(await stored("resend")).toContainEqual(expect.objectContaining({ provider_id: "msg_inbound", tenant: "south" })),
-  );
-});
+);
 
 test.concurrent("the schedule recovers what comes after it began, though another tenant's key is refused", async () => {
   await until(() => stripe.requests.some(({ headers }) => headers.authorization === "Bearer watched_south"));
