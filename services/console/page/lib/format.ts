@@ -28,3 +28,6 @@ export function relative(time: string, now: number): string {
 
 export const utc = (time: string | number): string =>
   new Date(time).toISOString().replace("T", " ").replace("Z", " UTC");
+
+/** What a suppression's category stops. */
+export const mailOf = (category: string): string => `${category === "*" ? "optional" : category || "all"} mail`;

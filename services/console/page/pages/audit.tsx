@@ -5,9 +5,8 @@ import { words } from "../lib/format.js";
 import { useLoad } from "../lib/load.js";
 import type { Query } from "../lib/route.js";
 import { spell } from "../repairs/job-dialog.js";
-import { Card, Empty, Facts, Loaded, Page, Time } from "../ui/content.js";
-import { Table } from "../ui/table.js";
-import { Filters, Pager, tenantColumn, withTimes } from "./filters.js";
+import { Card, Empty, Facts, Page, Time } from "../ui/content.js";
+import { Filters, Listing, tenantColumn, withTimes } from "./filters.js";
 
 export function Audit({ query }: { query: Query }): VNode {
   const load = useLoad(async () => api().audit(routes.audit.input.parse(withTimes(query))), query);
@@ -15,31 +14,24 @@ export function Audit({ query }: { query: Query }): VNode {
     <Page title="Audit" lead="Every change, and every look at a payload or a message: who, when and why.">
       <Filters fields={["actor", "action", "since", "until"]} query={query} />
       <Card>
-        <Loaded load={load}>
-          {({ items, next }) => (
-            <>
-              {items.length === 0 ? (
-                <Empty icon="audit" title="No entries">
-                  Nobody has changed or looked at anything that matches.
-                </Empty>
-              ) : (
-                <Table
-                  rows={items}
-                  id={({ id }) => id}
-                  columns={[
-                    { title: "When", cell: ({ at }) => <Time at={at} /> },
-                    { title: "Who", cell: ({ actor }) => actor },
-                    { title: "What", cell: ({ action }) => <strong>{words(action)}</strong> },
-                    tenantColumn(),
-                    { title: "Why", kind: "text", cell: ({ reason }) => reason },
-                    { title: "Detail", kind: "text", cell: ({ detail }) => <Facts of={spell(detail)} /> },
-                  ]}
-                />
-              )}
-              <Pager query={query} next={next} />
-            </>
-          )}
-        </Loaded>
+        <Listing
+          load={load}
+          query={query}
+          empty={
+            <Empty icon="audit" title="No entries">
+              Nobody has changed or looked at anything that matches.
+            </Empty>
+          }
+          id={({ id }) => id}
+          columns={[
+            { title: "When", cell: ({ at }) => <Time at={at} /> },
+            { title: "Who", cell: ({ actor }) => actor },
+            { title: "What", cell: ({ action }) => <strong>{words(action)}</strong> },
+            tenantColumn(),
+            { title: "Why", kind: "text", cell: ({ reason }) => reason },
+            { title: "Detail", kind: "text", cell: ({ detail }) => <Facts of={spell(detail)} /> },
+          ]}
+        />
       </Card>
     </Page>
   );

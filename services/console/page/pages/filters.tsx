@@ -1,12 +1,14 @@
-import type { ComponentChildren, VNode } from "preact";
+import type { VNode } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { decisionOutcome, state } from "../../src/api/search.js";
 import { routes } from "../../src/api/routes.js";
 import { known, manyTenants, ruleNames } from "../lib/api.js";
 import { words } from "../lib/format.js";
+import type { Load } from "../lib/load.js";
 import { refine, type Query } from "../lib/route.js";
+import { Empty, Loaded } from "../ui/content.js";
 import { Button, Field, Select } from "../ui/controls.js";
-import type { Column } from "../ui/table.js";
+import { Table, type Column, type TableProps } from "../ui/table.js";
 
 const LABELS: Record<string, string> = {
   q: "Address, key or id",
@@ -72,20 +74,46 @@ function Draft({ time, value, onChange }: { time?: boolean; value: string; onCha
   return <input ref={input} {...kind} spellcheck={false} onChange={(event) => onChange(event.currentTarget.value)} />;
 }
 
-/** The foot of a list that has more than one page. */
-export function Pager({ query, next }: { query: Query; next: string | null }): ComponentChildren {
-  if (!query.after && !next) return null;
+interface ListingProps<Row> extends Omit<TableProps<Row>, "rows"> {
+  load: Load<{ items: Row[]; next: string | null }>;
+  query: Query;
+  empty: VNode;
+}
+
+/** One page of a list, with the way to the others. */
+export function Listing<Row>({ load, query, empty, ...table }: ListingProps<Row>): VNode {
   return (
-    <footer class="row">
-      <Button whyNot={!query.after && "These are the newest."} onClick={() => refine({})}>
-        Newest
-      </Button>
-      <Button whyNot={!next && "There is nothing older."} onClick={() => refine({ after: next ?? undefined })}>
-        Older
-      </Button>
-    </footer>
+    <Loaded load={load}>
+      {({ items, next }) => {
+        if (!query.after && !next) return items.length > 0 ? <Table rows={items} {...table} /> : empty;
+        return (
+          <>
+            {items.length > 0 ? <Table rows={items} {...table} /> : <Empty icon="search" title="None on this page" />}
+            <footer class="row">
+              <Button whyNot={!query.after && "These are the newest."} onClick={() => refine({})}>
+                Newest
+              </Button>
+              <Button whyNot={!next && "There is nothing older."} onClick={() => refine({ after: next ?? undefined })}>
+                Older
+              </Button>
+            </footer>
+          </>
+        );
+      }}
+    </Loaded>
   );
 }
 
-export const tenantColumn = (): Column<{ tenant: string | null }> | false =>
-  manyTenants() && { title: "Tenant", cell: ({ tenant }) => tenant || <span class="muted">All</span> };
+/** `none` is what a row without a tenant means. */
+export const tenantColumn = (none = "All"): Column<{ tenant: string | null }> | false =>
+  manyTenants() && { title: "Tenant", cell: ({ tenant }) => tenant || <span class="muted">{none}</span> };
+
+/** For an action that needs one tenant. It asks only where there is a choice. */
+export function TenantField({ tenant }: { tenant?: string }): VNode {
+  if (tenant || !manyTenants()) return <input type="hidden" name="tenant" value={tenant} />;
+  return (
+    <Field label="Tenant">
+      <Select name="tenant" options={known().tenants} />
+    </Field>
+  );
+}

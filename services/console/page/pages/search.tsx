@@ -7,10 +7,10 @@ import { useLoad } from "../lib/load.js";
 import { go, timelineOf, type Query } from "../lib/route.js";
 import { STATE_TONES } from "../lib/tones.js";
 import { BulkChanges, replay } from "../repairs/bulk.js";
-import { Badge, Card, Empty, Loaded, Page, Time } from "../ui/content.js";
+import { Badge, Card, Empty, Page, Time } from "../ui/content.js";
 import { Button, Tabs } from "../ui/controls.js";
-import { Table, useSelection } from "../ui/table.js";
-import { Filters, Pager, tenantColumn, withTimes } from "./filters.js";
+import { useSelection } from "../ui/table.js";
+import { Filters, Listing, tenantColumn, withTimes } from "./filters.js";
 
 export function Search({ query: { view, ...query } }: { query: Query }): VNode {
   const ofEvents = view === "events";
@@ -70,33 +70,24 @@ function Operations({ query, empty }: { query: Query; empty: VNode }): VNode {
   );
   return (
     <Card title={selection.title ?? "Operations"} aside={changes}>
-      <Loaded load={load}>
-        {({ items, next }) => (
-          <>
-            {items.length === 0 && !next ? (
-              empty
-            ) : (
-              <Table
-                rows={items}
-                id={({ id }) => id}
-                selection={selection}
-                columns={[
-                  { title: "Fact", kind: "text", cell: (one) => <Fact of={one} /> },
-                  tenantColumn(),
-                  {
-                    title: "To",
-                    kind: "text",
-                    cell: (one) => one.address ?? (one.kind === "http" ? "HTTP call" : "–"),
-                  },
-                  { title: "State", kind: "text", cell: (one) => <State of={one} /> },
-                  { title: "Created", kind: "end", cell: (one) => <Time at={one.createdAt} /> },
-                ]}
-              />
-            )}
-            <Pager query={query} next={next} />
-          </>
-        )}
-      </Loaded>
+      <Listing
+        load={load}
+        query={query}
+        empty={empty}
+        id={({ id }) => id}
+        selection={selection}
+        columns={[
+          { title: "Fact", kind: "text", cell: (one) => <Fact of={one} /> },
+          tenantColumn(),
+          {
+            title: "To",
+            kind: "text",
+            cell: (one) => one.address ?? (one.kind === "http" ? "HTTP call" : "–"),
+          },
+          { title: "State", kind: "text", cell: (one) => <State of={one} /> },
+          { title: "Created", kind: "end", cell: (one) => <Time at={one.createdAt} /> },
+        ]}
+      />
     </Card>
   );
 }
@@ -135,46 +126,37 @@ function Events({ query }: { query: Query }): VNode {
   );
   return (
     <Card title={selection.title ?? "Events"} aside={action}>
-      <Loaded load={load}>
-        {({ items, next }) => (
-          <>
-            {items.length === 0 && !next ? (
-              <NoMatch />
-            ) : (
-              <Table
-                rows={items}
-                id={({ id }) => id}
-                selection={selection}
-                columns={[
-                  {
-                    title: "Event",
-                    kind: "text",
-                    cell: ({ id, type, resource }) => (
-                      <>
-                        <a href={timelineOf(id)}>{type}</a>
-                        <small>{resource}</small>
-                      </>
-                    ),
-                  },
-                  tenantColumn(),
-                  {
-                    title: "Source",
-                    cell: ({ source, duplicates }) => (
-                      <>
-                        {source}
-                        {duplicates > 0 && <small>{count(duplicates + 1, "delivery", "deliveries")}</small>}
-                      </>
-                    ),
-                  },
-                  { title: "Decisions", kind: "text", cell: (one) => <Decisions of={one} /> },
-                  { title: "Received", kind: "end", cell: (one) => <Time at={one.receivedAt} /> },
-                ]}
-              />
-            )}
-            <Pager query={query} next={next} />
-          </>
-        )}
-      </Loaded>
+      <Listing
+        load={load}
+        query={query}
+        empty={<NoMatch />}
+        id={({ id }) => id}
+        selection={selection}
+        columns={[
+          {
+            title: "Event",
+            kind: "text",
+            cell: ({ id, type, resource }) => (
+              <>
+                <a href={timelineOf(id)}>{type}</a>
+                <small>{resource}</small>
+              </>
+            ),
+          },
+          tenantColumn(),
+          {
+            title: "Source",
+            cell: ({ source, duplicates }) => (
+              <>
+                {source}
+                {duplicates > 0 && <small>{count(duplicates + 1, "delivery", "deliveries")}</small>}
+              </>
+            ),
+          },
+          { title: "Decisions", kind: "text", cell: (one) => <Decisions of={one} /> },
+          { title: "Received", kind: "end", cell: (one) => <Time at={one.receivedAt} /> },
+        ]}
+      />
     </Card>
   );
 }

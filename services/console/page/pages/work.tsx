@@ -10,8 +10,8 @@ import { Dismiss, Settle } from "../repairs/single.js";
 import { PayloadButton } from "../timeline/content.js";
 import { Card, Empty, Loaded, Page, Time, type Tone } from "../ui/content.js";
 import { Button } from "../ui/controls.js";
-import { Table, useSelection, type Selection } from "../ui/table.js";
-import { Pager, tenantColumn } from "./filters.js";
+import { useSelection, type Column, type Selection } from "../ui/table.js";
+import { Listing, tenantColumn } from "./filters.js";
 
 const LISTS: Record<WorkList, { title: string; lead: string; empty: string; tone: Tone }> = {
   "dead-letters": {
@@ -61,22 +61,24 @@ export function Work({ list, query }: { list: WorkList; query: Query }): VNode {
       actions={narrowed && <Button onClick={() => refine({ rule: "", cause: "" })}>Show every cause</Button>}
     >
       <Loaded load={load}>
-        {({ groups, items, next }) => (
+        {({ groups, items }) => (
           <>
             {groups.length > 0 && <Causes groups={groups} query={query} tone={tone} />}
-            {items.length === 0 && !after && !next ? (
-              <Card>
-                <Empty title={narrowed ? "None are left with this cause" : empty} />
-              </Card>
-            ) : (
-              <Card
-                title={selection.title ?? (narrowed ? "With this cause" : "Newest first")}
-                aside={<Repairs list={list} filter={{ tenant, rule, cause }} items={items} selection={selection} />}
-              >
-                <Items list={list} items={items} selection={list === "parked" ? undefined : selection} />
-                <Pager query={query} next={next} />
-              </Card>
-            )}
+            <Card
+              title={
+                items.length > 0 ? (selection.title ?? (narrowed ? "With this cause" : "Newest first")) : undefined
+              }
+              aside={<Repairs list={list} filter={{ tenant, rule, cause }} items={items} selection={selection} />}
+            >
+              <Listing
+                load={load}
+                query={query}
+                id={({ id }) => id}
+                selection={list === "parked" ? undefined : selection}
+                columns={columnsOf(list, items)}
+                empty={<Empty title={narrowed ? "None are left with this cause" : empty} />}
+              />
+            </Card>
           </>
         )}
       </Loaded>
@@ -144,7 +146,7 @@ function Repairs({
   );
 }
 
-function Items({ list, items, selection }: ListProps & { selection?: Selection }): VNode {
+function columnsOf(list: WorkList, items: WorkItem[]): (Column<WorkItem> | false)[] {
   const ofEvents = list === "parked" || list === "dead-letters";
   function subject({ id, eventId, label, rule, address }: WorkItem): VNode {
     const term = ofEvents ? eventId : id;
@@ -155,34 +157,27 @@ function Items({ list, items, selection }: ListProps & { selection?: Selection }
       </>
     );
   }
-  return (
-    <Table
-      rows={items}
-      id={({ id }) => id}
-      selection={selection}
-      columns={[
-        { title: ofEvents ? "Event" : "Fact", kind: "text", cell: subject },
-        tenantColumn(),
-        { title: "Reason", kind: "text", cell: ({ reason }) => reason },
-        items.some(({ tries }) => tries !== null) && { title: "Tries", kind: "end", cell: ({ tries }) => tries },
-        { title: "Since", kind: "end", cell: ({ since }) => <Time at={since} /> },
-        items.some(({ nextTryAt }) => nextTryAt) && {
-          title: "Next try",
-          kind: "end",
-          cell: ({ nextTryAt }) => nextTryAt && <Time at={nextTryAt} due />,
-        },
-        list === "unknown" && { title: "", kind: "end", cell: ({ id, label }) => <Settle id={id} what={label} /> },
-        list === "dead-letters" && {
-          title: "",
-          kind: "end",
-          cell: ({ id, eventId }) => (
-            <div class="row">
-              <PayloadButton id={eventId ?? id} />
-              <Dismiss id={id} />
-            </div>
-          ),
-        },
-      ]}
-    />
-  );
+  return [
+    { title: ofEvents ? "Event" : "Fact", kind: "text", cell: subject },
+    tenantColumn(),
+    { title: "Reason", kind: "text", cell: ({ reason }) => reason },
+    items.some(({ tries }) => tries !== null) && { title: "Tries", kind: "end", cell: ({ tries }) => tries },
+    { title: "Since", kind: "end", cell: ({ since }) => <Time at={since} /> },
+    items.some(({ nextTryAt }) => nextTryAt) && {
+      title: "Next try",
+      kind: "end",
+      cell: ({ nextTryAt }) => nextTryAt && <Time at={nextTryAt} due />,
+    },
+    list === "unknown" && { title: "", kind: "end", cell: ({ id, label }) => <Settle id={id} what={label} /> },
+    list === "dead-letters" && {
+      title: "",
+      kind: "end",
+      cell: ({ id, eventId }) => (
+        <div class="row">
+          <PayloadButton id={eventId ?? id} />
+          <Dismiss id={id} />
+        </div>
+      ),
+    },
+  ];
 }

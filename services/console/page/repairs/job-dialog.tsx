@@ -8,12 +8,16 @@ import { timelineOf } from "../lib/route.js";
 import { JOB_TONES } from "../lib/tones.js";
 import { Badge, Facts, Loaded, Notice, type Tone } from "../ui/content.js";
 import { Button } from "../ui/controls.js";
-import { closeDialog, Dialog, Form, Reason } from "../ui/dialog.js";
+import { closeDialog, Dialog, Form, openDialog, Reason } from "../ui/dialog.js";
 import { Table } from "../ui/table.js";
 
 const DOUBTFUL = "needs confirmation";
 
 const isOver = ({ state }: Job): boolean => state !== "queued" && state !== "running";
+
+export function follow(job: Job): void {
+  openDialog(<JobDialog title={words(job.kind)} start={async () => job} />);
+}
 
 /** Follows a job from its preview, through the confirmation, to its end. */
 export function JobDialog({ title, start }: { title: string; start: () => Promise<Job> }): VNode {

@@ -7,8 +7,10 @@ import { Jobs } from "../pages/jobs.js";
 import { Overview } from "../pages/overview.js";
 import { Pauses } from "../pages/pauses.js";
 import { Pending, Search } from "../pages/search.js";
-import { Timeline } from "../timeline/timeline.js";
+import { Suppressions } from "../pages/suppressions.js";
+import { Unmatched } from "../pages/unmatched.js";
 import { Work } from "../pages/work.js";
+import { Timeline } from "../timeline/timeline.js";
 import type { Tone } from "../ui/content.js";
 import type { IconName } from "../ui/icon.js";
 
@@ -62,6 +64,8 @@ export const SECTIONS: { title?: string; places: Place[] }[] = [
   {
     title: "Records",
     places: [
+      { path: "/suppressions", title: "Suppressions", icon: "ban", key: "b", View: Suppressions },
+      { path: "/unmatched", title: "Unmatched feedback", icon: "reply", key: "m", View: Unmatched },
       { path: "/jobs", title: "Jobs", icon: "jobs", key: "j", View: Jobs },
       { path: "/audit", title: "Audit", icon: "audit", key: "a", View: Audit },
     ],

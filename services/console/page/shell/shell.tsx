@@ -7,6 +7,7 @@ import { Empty, Notice, Time } from "../ui/content.js";
 import { Select } from "../ui/controls.js";
 import { OpenDialog } from "../ui/dialog.js";
 import { Icon } from "../ui/icon.js";
+import { Incidents } from "./incidents.js";
 import { useKeys } from "./keys.js";
 import { viewAt } from "./places.js";
 import { SearchBox } from "./search-box.js";
@@ -55,6 +56,7 @@ export function Shell(): VNode {
               {pulse.error ? "Out of touch" : "Live"}
             </span>
           </div>
+          <Incidents />
           {pulse.error && (
             <Notice tone="bad">
               <strong>Lost touch.</strong> {pulse.error}{" "}

@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { api } from "../lib/api.js";
-import { capital, count } from "../lib/format.js";
+import { capital, count, mailOf } from "../lib/format.js";
 import { useLoad } from "../lib/load.js";
 import { href, refine, type Query } from "../lib/route.js";
 import { feedbackTone } from "../lib/tones.js";
@@ -32,8 +32,7 @@ function Told({ story, q, focus }: { story: Story; q: string; focus?: string }):
     <>
       {story.suppressions.map(({ tenant, address, category, cause, since }) => (
         <Notice key={`${tenant} ${address} ${category}`} tone="warn">
-          <strong>{address ?? "This address"} is suppressed</strong> for{" "}
-          {category === "" ? "all" : category === "*" ? "all optional" : category} mail from {tenant} ({cause},{" "}
+          <strong>{address ?? "This address"} is suppressed</strong> for {mailOf(category)} from {tenant} ({cause},{" "}
           <Time at={since} />
           ).
         </Notice>

@@ -86,11 +86,16 @@ export function Form({ confirm, whyNot, act, children }: FormProps): VNode {
   );
 }
 
-/** A dialog that does one thing, and closes when it is done. */
+/** A dialog that does one thing, and closes when it is done, unless another has taken its place. */
 export function Confirm({ title, act, ...form }: FormProps & { title: string }): VNode {
+  async function actAndClose(field: Fields): Promise<void> {
+    const self = opened.value;
+    await act(field);
+    if (opened.value === self) closeDialog();
+  }
   return (
     <Dialog title={title}>
-      <Form {...form} act={(field) => act(field).then(closeDialog)} />
+      <Form {...form} act={actAndClose} />
     </Dialog>
   );
 }

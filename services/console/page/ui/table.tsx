@@ -28,7 +28,7 @@ export function useSelection(filters: unknown): Selection {
   return { ids, onChange, take, title: ids.length > 0 ? `${ids.length} selected, refresh paused` : undefined };
 }
 
-interface TableProps<Row> {
+export interface TableProps<Row> {
   rows: readonly Row[];
   /** Falsy entries are left out, for columns that only some installations need. */
   columns: (Column<Row> | false)[];
