@@ -2,6 +2,12 @@
 import { cpSync, readFileSync, writeFileSync } from "node:fs";
 import { build } from "esbuild";
 
+/** zod's entry point names every language that it has messages in, which would double the bundle. */
+const englishOnly = {
+  name: "english-only",
+  setup: (bundler) => bundler.onLoad({ filter: /zod.v4.locales.index\.js$/ }, () => ({ contents: "export {}" })),
+};
+
 const { metafile } = await build({
   entryPoints: [
     { in: "page/main.tsx", out: "console" },
@@ -14,6 +20,7 @@ const { metafile } = await build({
   format: "esm",
   target: ["chrome123", "firefox120", "safari17.5"],
   conditions: ["source"],
+  plugins: [englishOnly],
   loader: { ".woff2": "file" },
 });
 cpSync("page/public", "dist/page", { recursive: true });

@@ -42,9 +42,9 @@ export function Overview({ query, backlog }: { query: Query; backlog?: Output<"b
 function Totals({ totals: { events, feedback, duplicate, operations, latency } }: Pick<Figures, "totals">): VNode {
   const time = (ms: number | null): string => (ms === null ? "–" : duration(ms));
   const tiles = [
-    ["Events", number(events), `and ${number(feedback)} of feedback`],
+    ["Events", number(events), `plus ${count(feedback, "feedback event")}`],
     ["Sent", number(operations.accepted), `${number(operations.waiting)} on the way`],
-    ["Repeats prevented", number(duplicate), "the fact was known"],
+    ["Repeats prevented", number(duplicate), "events about a known fact"],
     ["Failed", number(operations.failed), `and ${number(operations.unknown)} unknown`],
     ["Webhook to send", time(latency.p50), `median; p99 ${time(latency.p99)}`],
   ];

@@ -22,13 +22,13 @@ const LISTS: Record<WorkList, { title: string; lead: string; empty: string; tone
   },
   failed: {
     title: "Failed",
-    lead: "Surely not sent, and no longer tried. Retrying them cannot send anything twice.",
+    lead: "Surely not sent, and no longer tried. Fix the cause, then retry them.",
     empty: "Nothing has failed",
     tone: "bad",
   },
   unknown: {
     title: "Unknown",
-    lead: "These may have gone out, so they are never sent again blindly. Feedback, a look-up or you can settle them.",
+    lead: "These may have gone out, so they wait for feedback, a look-up or you to settle them.",
     empty: "Every send is accounted for",
     tone: "doubt",
   },
@@ -71,7 +71,7 @@ export function Work({ list, query }: { list: WorkList; query: Query }): VNode {
               aside={<Repairs list={list} filter={{ tenant, rule, cause }} items={items} selection={selection} />}
             >
               <Listing
-                load={load}
+                load={{ ...load, error: undefined }}
                 query={query}
                 id={({ id }) => id}
                 selection={list === "parked" ? undefined : selection}

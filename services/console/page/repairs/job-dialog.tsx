@@ -80,28 +80,30 @@ export function Progress({ job }: { job: Job }): VNode {
 
 function toneOf(outcome: string): Tone {
   if (outcome === DOUBTFUL) return "warn";
-  if (/fail|error|dead/.test(outcome)) return "bad";
-  return /already|skip|suppress|purged|left|not |wait/.test(outcome) ? "quiet" : "good";
+  if (/fail|dead/.test(outcome)) return "bad";
+  return /already|duplicate|skipped|suppressed|left alone|kept/.test(outcome) ? "quiet" : "good";
 }
 
+/** What changes something comes first. */
+const ORDER: Tone[] = ["good", "warn", "bad", "quiet"];
+
 function Tally({ job }: { job: Job }): VNode {
+  const rank = (outcome: string): number => ORDER.indexOf(toneOf(outcome));
   return (
     <Table
-      rows={job.tally}
+      rows={job.tally.toSorted((a, b) => rank(a.outcome) - rank(b.outcome) || b.count - a.count)}
       columns={[
         { title: "Count", kind: "end", cell: (line) => <strong>{number(line.count)}</strong> },
         { title: "Outcome", cell: ({ outcome }) => <Badge tone={toneOf(outcome)}>{capital(outcome)}</Badge> },
-        { title: "Why", kind: "text", cell: ({ reason }) => reason },
+        job.tally.some(({ reason }) => reason) && { title: "Why", kind: "text", cell: ({ reason }) => reason },
         {
           title: "For example",
           kind: "text",
-          cell: ({ examples }) =>
-            examples.slice(0, 3).map(({ id, label }) => (
-              <div key={id}>
-                <a href={timelineOf(id)} target="_blank">
-                  {label}
-                </a>
-              </div>
+          cell: ({ examples, outcome }) =>
+            examples.slice(0, toneOf(outcome) === "quiet" ? 1 : 3).map(({ id, label }) => (
+              <a key={id} class="example" href={timelineOf(id)} target="_blank" title={label}>
+                {label}
+              </a>
             )),
         },
       ]}
@@ -133,7 +135,7 @@ function Confirmation({ job, onConfirmed }: { job: Job; onConfirmed: (job: Job) 
           something that was already mailed.
         </label>
       )}
-      {!whyNot && <Reason optional />}
+      {!whyNot && <Reason optional={!String(job.params.change).startsWith("settle")} />}
     </Form>
   );
 }

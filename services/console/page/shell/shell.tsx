@@ -27,7 +27,7 @@ export function Shell(): VNode {
   useEffect(() => {
     if (document.activeElement?.id !== "search") main.current?.focus({ preventScroll: true });
     scrollTo(0, 0);
-  }, [path, query.after]);
+  }, [path, query.after, path === "/timeline" && query.q]);
 
   const View = viewAt(path) ?? Nowhere;
   return (

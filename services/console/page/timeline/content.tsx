@@ -109,7 +109,7 @@ function Letter({ mail }: { mail: Mail }): VNode {
       />
       <div class="row">
         <Tabs label="Part" options={present.map(([name]) => [name, name] as const)} value={part} onChange={setPart} />
-        {part === "HTML" && <small>Links and remote images are off.</small>}
+        {part === "HTML" && <small>Loads nothing remote</small>}
       </div>
       {part === "HTML" ? <MailFrame html={text} /> : <pre tabindex={0}>{text}</pre>}
     </div>

@@ -1,4 +1,5 @@
 import { Fragment, type ComponentChildren, type VNode } from "preact";
+import type { RouteName } from "../../src/api/routes.js";
 import type { Entry } from "../../src/api/timeline.js";
 import { capital, count, duration, utc, words } from "../lib/format.js";
 import { feedbackTone, STATE_TONES } from "../lib/tones.js";
@@ -27,6 +28,17 @@ const OUTCOMES: Record<NonNullable<Attempt["outcome"]>, [Tone, string]> = {
   pause: ["warn", "paused the mailer"],
   unknown: ["doubt", "got no clear answer"],
 };
+
+const ACTIONS: Record<string, string> = {
+  showMessage: "Message viewed",
+  showPayload: "Payload viewed",
+  sendCopy: "Second copy asked for",
+  retry: "Retried",
+  cancel: "Canceled",
+  settle: "Settled",
+  replay: "Replayed",
+  dismissDeadLetter: "Dismissed",
+} satisfies Partial<Record<RouteName, string>>;
 
 export function History({ story, entries }: { story: Story; entries: Entry[] }): VNode {
   return (
@@ -157,7 +169,7 @@ function lineOf(story: Story, entry: Entry): Line {
       return {
         tone: "quiet",
         icon: "person",
-        title: words(entry.action),
+        title: ACTIONS[entry.action] ?? words(entry.action),
         of: `by ${entry.actor}`,
         note: entry.reason && `“${entry.reason}”`,
       };
@@ -169,9 +181,7 @@ function attemptLine(story: Story, attempt: Attempt, admittedAt: string): Line {
   const all = entriesOf(story, "attempt").filter(({ operationId }) => operationId === attempt.operationId);
   const index = all.indexOf(attempt);
   const waited = duration(between(all[index - 1]?.finishedAt ?? admittedAt, attempt.at));
-  const took = attempt.finishedAt
-    ? `took ${duration(between(attempt.at, attempt.finishedAt))}`
-    : "has not answered yet";
+  const took = attempt.finishedAt ? `took ${duration(between(attempt.at, attempt.finishedAt))}` : "began";
   const [tone, outcome] = attempt.outcome ? OUTCOMES[attempt.outcome] : (["busy", "under way"] as const);
   return {
     tone,
@@ -179,12 +189,13 @@ function attemptLine(story: Story, attempt: Attempt, admittedAt: string): Line {
     title: `Attempt ${index + 1} ${outcome}`,
     note: [
       attempt.reason && sentence(attempt.reason),
-      `Waited ${waited}, then ${attempt.provider} ${took}.`,
-      attempt.repeat && "The same bytes as before, under the same key.",
+      `Waited ${waited}, then the call ${took}.`,
+      attempt.repeat && "Same bytes, same key.",
     ]
       .filter(Boolean)
       .join(" "),
     facts: {
+      Provider: attempt.provider,
       Answer: attempt.answer && <pre>{attempt.answer}</pre>,
       "Idempotency key": <Copy text={attempt.idempotencyKey} />,
       Batch: attempt.batchSize > 1 && count(attempt.batchSize, "operation"),

@@ -86,7 +86,7 @@ function ofOperation(story: Story, operation: Operation): Verdict {
 }
 
 function explain(story: Story, operation: Operation, events: Event[]): string {
-  const { id, state, attempts, acceptedAt, nextTryAt, copy, eventId } = operation;
+  const { state, attempts, acceptedAt, nextTryAt, copy, eventId } = operation;
   const reason = sentence(operation.reason ?? "no reason was given");
   if (operation.paused) return "Its rule or mailer is paused. It goes out when that is resumed.";
   switch (state) {
@@ -106,22 +106,27 @@ function explain(story: Story, operation: Operation, events: Event[]): string {
       return `It was canceled. ${reason}`;
     case "accepted": {
       const [first] = events;
-      const asked = entriesOf(story, "action").find(
-        ({ subjectId, action }) => subjectId === id && action === "sendCopy",
-      );
-      if (copy > 0) return asked ? `${asked.actor} asked for it: “${asked.reason}”` : "An operator asked for it.";
+      if (copy > 0) return whoAsked(story, operation);
       if (eventId === null) return "Another system sent it, and its key was imported so that it is not sent again.";
       if (!first || !acceptedAt) return "The provider took it.";
       const repeats = events.reduce((sum, { duplicates }) => sum + 1 + duplicates, -1);
       return [
         `Because ${first.source} reported ${first.type}.`,
-        `The provider took it ${duration(Math.max(0, Date.parse(acceptedAt) - Date.parse(first.receivedAt)))} later.`,
-        repeats > 0 && `${count(repeats, "more delivery", "more deliveries")} of the same fact sent nothing.`,
+        `It went out ${duration(Math.max(0, Date.parse(acceptedAt) - Date.parse(first.receivedAt)))} later.`,
+        repeats > 0 && `${count(repeats, "repeat")} sent nothing.`,
       ]
         .filter(Boolean)
         .join(" ");
     }
   }
+}
+
+/** The request for a copy is recorded on the copy before it. */
+function whoAsked(story: Story, copy: Operation): string {
+  const fact = (one: Operation): string => JSON.stringify([one.tenant, one.rule, one.key, one.step, one.recipient]);
+  const before = story.operations.find((one) => fact(one) === fact(copy) && one.copy === copy.copy - 1);
+  const asked = entriesOf(story, "action").find((one) => one.subjectId === before?.id && one.action === "sendCopy");
+  return asked ? `${asked.actor} asked for it: “${asked.reason}”` : "An operator asked for it.";
 }
 
 function ofEvent(story: Story, event: Event): Verdict[] {

@@ -67,7 +67,9 @@ export function Chart<Point extends { at: string }>({
     rows
       .map(({ at, values: { [index]: value } }, row) => {
         const joined = typeof rows[row - 1]?.values[index] === "number";
-        return typeof value === "number" ? `${joined ? "L" : "M"}${x(at) + band / 2} ${y(value)}h0` : "";
+        if (typeof value !== "number") return "";
+        // A run starts with a small ring, so that a lone point shows.
+        return `${joined ? "L" : "M"}${x(at) + band / 2} ${y(value)}${joined ? "" : "a1 1 0 1 0 0 .01"}`;
       })
       .join("");
 
@@ -75,6 +77,7 @@ export function Chart<Point extends { at: string }>({
     <section class="card chart" ref={box}>
       <h2>{title}</h2>
       <ul class="legend" aria-live={shown ? "polite" : "off"}>
+        {kind === "lines" && !shown && <li>Latest:</li>}
         {series.map(({ name, tone }, index) => (
           <li key={name} class={`dot ${tone}`}>
             {name} <strong>{reading(index)}</strong>

@@ -87,7 +87,13 @@ export function Loaded<Data>({
   load: Load<Data>;
   children: (data: Data) => ComponentChildren;
 }): VNode {
-  if (load.data !== undefined) return <>{children(load.data)}</>;
+  if (load.data !== undefined)
+    return (
+      <>
+        {load.error && <Notice tone="warn">This could not be refreshed. {load.error}</Notice>}
+        {children(load.data)}
+      </>
+    );
   if (!load.error) return <p class="loading">Loading…</p>;
   return (
     <Empty

@@ -1,0 +1,255 @@
+import { readFileSync } from "node:fs";
+import { createClient } from "@oncepost/console/api/client";
+import { onPath } from "@oncepost/infra/stack/programs";
+import { chromium } from "playwright-core";
+import { createPipeline, payment, stripeEvent } from "./support/pipeline.js";
+import { ROOT } from "./support/system.js";
+import { eventually, until } from "./support/until.js";
+
+const TOKEN = "the-root-token-of-the-page-test";
+const HOSTILE = `<img src=x onerror="document.title='run'"><b id="planted">&amp;</b>`;
+
+let p, api, browser, page;
+/** Uncaught errors, breaches of the policy, and requests to anywhere but the console. */
+let faults;
+
+beforeAll(async () => {
+  const executablePath = onPath("chromium", "chromium-browser", "google-chrome");
+  if (!executablePath) throw new Error("This test needs Chromium on the PATH.");
+  p = await createPipeline({
+    ONCEPOST_CONFIG: `${ROOT}tests/configs/console-page.config.ts`,
+    ONCEPOST_ROOT_TOKEN: TOKEN,
+  });
+  browser = await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
+  await p.system.start("start");
+  api = createClient({ url: p.system.url("console"), token: TOKEN });
+});
+afterAll(() => Promise.all([browser?.close(), p?.stop()]));
+
+beforeEach(async () => {
+  faults = [];
+  page = await browser.newPage();
+  page.on("pageerror", (error) => faults.push(error.message));
+  page.on("request", (request) => {
+    if (request.frame() === page.mainFrame() && !request.url().includes(p.system.url("console")))
+      faults.push(request.url());
+  });
+  await page.exposeFunction("breached", (directive) => faults.push(directive));
+  await page.addInitScript(
+    `if (window === top) addEventListener("securitypolicyviolation", (event) => breached(event.violatedDirective))`,
+  );
+});
+afterEach(async () => {
+  await page.close();
+  expect(faults).toEqual([]);
+});
+
+const visit = (fragment) => page.goto(`${p.system.url("console")}/#${fragment}`);
+const button = (name, within = page) => within.getByRole("button", { name, exact: typeof name === "string" });
+const dialog = () => page.getByRole("dialog");
+const row = (text) => page.getByRole("row").filter({ hasText: text });
+const verdicts = () => page.getByRole("list", { name: "What happened, and why" });
+const reads = (locator, text) => eventually(async () => expect(await locator.innerText()).toMatch(text), 30_000);
+
+async function open(fragment, token = TOKEN) {
+  await visit(`token=${token}`);
+  await page.getByRole("search").waitFor();
+  await visit(fragment);
+}
+
+async function pay(id, order = {}, event = payment(id)) {
+  p.shop.put({ id, site: p.shop.url, ...order });
+  await p.deliver(event);
+  return event;
+}
+
+async function giveReason(reason, confirm) {
+  await dialog().getByLabel("Reason").fill(reason);
+  await button(confirm, dialog()).click();
+}
+
+/** A disabled button stays within the keyboard's reach, and says why. */
+async function whyNot(name) {
+  expect(await button(name).getAttribute("aria-disabled")).toBe("true");
+  await button(name).focus();
+  return page.locator(`[id="${await button(name).getAttribute("aria-describedby")}"]:visible`).innerText();
+}
+
+test("a link signs in and leaves no token in the URL, and a wrong token is refused", async () => {
+  const response = await visit("token=wrong");
+  expect(response.headers()["content-security-policy"]).toMatch(/^default-src 'none'(?!.*unsafe)/);
+  await reads(page.getByRole("alert"), "not known here");
+  await visit(`token=${TOKEN}`);
+  await page.getByRole("heading", { name: "Overview" }).waitFor();
+  expect(page.url()).toBe(`${p.system.url("console")}/#/`);
+  await page.reload();
+  await button("Sign out").click();
+  await page.getByLabel("Token").waitFor();
+  expect(await page.evaluate("JSON.stringify(localStorage)")).not.toContain(TOKEN);
+});
+
+test("from an address to its timeline by keyboard, and on to a second copy", async () => {
+  const event = await pay("ada");
+  await p.reaches("ada", "accepted");
+  await p.deliver(event);
+  await p.decided(await pay("gone", { state: "canceled" }));
+  await open("/");
+
+  await page.keyboard.press("/");
+  await page.keyboard.type("Ada@Example.com\n");
+  await reads(
+    verdicts(),
+    /^Sent: receipt for ada to ada@example.com\s+Because stripe reported payment_intent.succeeded.*1 repeat/,
+  );
+  await reads(page.getByRole("region", { name: "History" }), /Received from stripe.*Admitted.*Attempt 1 accepted/s);
+  expect(await whyNot("Retry…")).toMatch("second copy");
+
+  await button("Second copy…").click();
+  await button("Send a second copy").click();
+  expect(await p.operations("ada")).toHaveLength(1);
+  await giveReason("She deleted it", "Send a second copy");
+  await reads(verdicts(), /Sent: copy 2 of receipt.*She deleted it/s);
+  expect(p.mail("ada")).toHaveLength(2);
+
+  await page.keyboard.press("/");
+  await page.keyboard.type("gone\n");
+  await reads(verdicts(), /^Not sent: receipt.*the order is canceled/s);
+});
+
+test("from a dead letter, through preview and replay, to one email and an audit entry", async () => {
+  await pay("broken", { fault: "it has no total" });
+  await open("/dead-letters");
+  await reads(page.getByRole("link", { name: "Dead letters" }), /1$/);
+  await button(/it has no total/).click();
+  expect(page.url()).toContain("cause=");
+
+  p.shop.put({ id: "broken", fault: null });
+  await button("Replay this cause…").click();
+  await reads(dialog(), /Previewed.*1\s+Would send/s);
+  expect(await p.operations("broken")).toEqual([]);
+  await giveReason("The total is back", "Confirm");
+  await reads(dialog(), /Done.*1\s+Queued/s);
+  await p.reaches("broken", "accepted");
+  await page.keyboard.press("Escape");
+  await reads(page.getByRole("main"), "None are left");
+
+  await page.keyboard.type("ga");
+  await reads(row("The total is back"), /root\s+Confirm job/);
+
+  await visit("/timeline?q=broken");
+  await button("Replay…").click();
+  await reads(dialog(), /1\s+Already sent/);
+  expect(p.mail("broken")).toHaveLength(1);
+});
+
+test("hostile text stays text, and a mail's HTML runs and loads nothing", async () => {
+  const event = stripeEvent("payment_intent.succeeded", "hostile", { id: HOSTILE });
+  await pay("hostile", { name: HOSTILE }, event);
+  await p.reaches("hostile", "accepted");
+  await open("/timeline?q=hostile");
+
+  await page.getByLabel("Why you need to look").fill(HOSTILE);
+  await button("Show the mail").click();
+  await reads(page.getByRole("region", { name: "Email" }), `Receipt hostile for ${HOSTILE}`);
+  const mail = page.frameLocator("iframe").frameLocator("iframe");
+  await reads(mail.locator("p"), `Hello ${HOSTILE}`);
+  expect(await mail.locator("p").evaluate((one) => one.ownerDocument.defaultView.getComputedStyle(one).color)).toBe(
+    "rgb(1, 2, 3)",
+  );
+  await mail.getByRole("link").click();
+  expect(await mail.locator("body").innerText()).not.toContain("The script ran");
+
+  await button("Payload…").click();
+  await button("Show the payload").click();
+  expect(JSON.parse(await dialog().locator("pre").innerText())).toEqual(event);
+  expect(await page.locator("#planted").count()).toBe(0);
+
+  for (const view of ["/audit", "/search?view=events", `/timeline?${new URLSearchParams({ q: HOSTILE })}`]) {
+    await visit(view);
+    await reads(page.getByRole("main"), HOSTILE);
+    expect(await page.locator("#planted, main img").count()).toBe(0);
+  }
+  expect(p.shop.requests.filter(({ path }) => path.includes("remote"))).toEqual([]);
+});
+
+test("only the selected failures are retried, and a pause holds them until it ends", async () => {
+  p.resend.faults.add("refuse", { when: () => true });
+  for (const id of ["chosen", "left"]) await pay(id);
+  for (const id of ["chosen", "left"]) await p.reaches(id, "failed");
+  p.resend.faults.clear();
+
+  await open("/pauses");
+  await button("Pause…", row("receipt")).click();
+  await giveReason("Checking the wording", "Pause");
+  await button("Resume…").waitFor();
+  await visit("/failed");
+  await row("chosen").getByRole("checkbox").check();
+  await button("Retry…").click();
+  await reads(dialog(), /Previewed\s+1 looked at/);
+  await button("Confirm").click();
+  await reads(dialog(), "Done");
+  await visit("/timeline?q=chosen");
+  await reads(verdicts(), /^Not sent yet.*paused/s);
+
+  await visit("/pauses");
+  await button("Resume…").click();
+  await button("Resume").click();
+  await p.reaches("chosen", "accepted");
+  expect([p.mail("chosen").length, p.mail("left").length]).toEqual([1, 0]);
+});
+
+test("suppressions are added, imported after a preview, removed and exported", async () => {
+  await open("/suppressions?tenant=north");
+  await button("Add…").click();
+  await dialog().getByLabel("Address").fill("added@example.com");
+  await button("Suppress").click();
+  await row("added@example.com").waitFor();
+
+  await button("Import…").click();
+  const buffer = Buffer.from("email\r\none@example.com\r\ntwo@example.com\r\nnonsense\r\n");
+  await page.getByLabel("CSV file").setInputFiles({ name: "list.csv", mimeType: "text/csv", buffer });
+  await button("Preview").click();
+  await reads(dialog(), "1 row could not be read");
+  expect((await api.suppressions({})).items).toHaveLength(1);
+  await button("Import 2").click();
+
+  await button("Remove…", row("one@example.com")).click();
+  await button("Remove").click();
+  await button("Export…").click();
+  const [download] = await Promise.all([page.waitForEvent("download"), button("Export").click()]);
+  const addresses = readFileSync(await download.path(), "utf8").match(/\w+@example.com/g);
+  expect(addresses.sort()).toEqual(["added@example.com", "two@example.com"]);
+});
+
+test("a viewer is told why an action is closed, and is signed out when revoked", async () => {
+  await pay("watched");
+  await p.reaches("watched", "accepted");
+  const { secret } = await api.createToken({ name: "watcher", role: "viewer", tenant: "north" });
+  await open("/timeline?q=watched", secret);
+  expect(await whyNot("Second copy…")).toMatch("needs an operator's token");
+  await reads(page.getByRole("region", { name: "Email" }), "Viewers see no content");
+  await api.revokeToken({ name: "watcher" });
+  await reads(page.getByRole("alert"), "revoked");
+});
+
+test("every page loads and fits a narrow screen, and the console says when it has lost touch", async () => {
+  await page.setViewportSize({ width: 360, height: 740 });
+  await open("/");
+  const links = await page.locator("nav a").evaluateAll((all) => all.map(({ hash }) => hash.slice(1)));
+  expect(links.length).toBeGreaterThan(10);
+  for (const link of [...links, "/timeline?q=hostile"]) {
+    await visit("/nowhere");
+    await reads(page.getByRole("main"), "no such page");
+    await visit(link);
+    await until(async () => !/no such page|Loading…/.test(await page.getByRole("main").innerText()));
+    expect(await page.getByRole("main").innerText()).not.toContain("could not be loaded");
+    expect([link, await page.evaluate("document.documentElement.scrollWidth")]).toEqual([link, 360]);
+  }
+  await visit("/search?state=lost");
+  await reads(page.getByRole("main"), "The filters are not valid. state:");
+
+  await page.context().setOffline(true);
+  await reads(page.getByRole("alert"), "Lost touch");
+  await page.context().setOffline(false);
+  await page.getByRole("alert").waitFor({ state: "detached" });
+});
