@@ -93,7 +93,13 @@ describe("the Helm chart", () => {
       );
 
       const triggers = all("ScaledObject").flatMap(({ spec }) => spec.triggers.map(({ metadata }) => metadata));
-      expect(triggers).toHaveLength(3);
+      expect(triggers).toHaveLength(2);
+      const targets = (kind) => all(kind).map(({ spec }) => spec.scaleTargetRef.name);
+      expect(targets("ScaledObject")).toEqual(["oncepost-processor"]);
+      expect(targets("HorizontalPodAutoscaler")).toEqual(["oncepost-ingress", "oncepost-dispatcher"]);
+      for (const { spec } of all("HorizontalPodAutoscaler")) {
+        expect(spec.metrics[0].resource).toMatchObject({ name: "cpu", target: { averageUtilization: 70 } });
+      }
       for (const { consumerGroup, topic } of triggers) {
         await eventually(async () => {
           const { groups } = await withAdmin((admin) => admin.describeGroups([consumerGroup]));

@@ -43,12 +43,13 @@ resources:
   requests: { cpu: 250m, memory: 256Mi }
   limits: { memory: 1Gi }
 
-# Scales the processor and the dispatcher on consumer lag, which needs KEDA, and the ingress on CPU.
+# Scales the processor on consumer lag, which needs KEDA, and the ingress and the dispatcher on CPU.
 autoscaling:
   enabled: false
   # Unread messages that call for one more instance.
   lagPerReplica: 2000
-  ingressCpuPercent: 70
+  # Of the CPU that a pod requests.
+  cpuPercent: 70
   # A TriggerAuthentication of your own, for a private authority or client certificates.
   triggerAuthentication: ""
 

@@ -15,10 +15,8 @@ spec:
 {{- end }}
 
 {{- $mechanisms := dict "" "none" "plain" "plaintext" "scram-sha-256" "scram_sha256" "scram-sha-512" "scram_sha512" }}
-{{- $consumers := dict "processor" (list "events" "feedback") "dispatcher" (list "outbox") }}
-{{- range $name, $topics := $consumers }}
-{{- $this := dict "root" $ "name" $name }}
-{{- $service := get $.Values.services $name }}
+{{- $this := dict "root" . "name" "processor" }}
+{{- $service := .Values.services.processor }}
 ---
 apiVersion: keda.sh/v1alpha1
 kind: ScaledObject
@@ -26,27 +24,29 @@ metadata:
   {{- include "oncepost.metadata" $this | nindent 2 }}
 spec:
   scaleTargetRef: { name: {{ include "oncepost.name" $this }} }
-  # Never none: retries and delayed sends fall due without any lag to show for it.
+  # Never none: parked events and jobs fall due without any lag to show for it.
   minReplicaCount: {{ max 1 $service.replicas }}
   maxReplicaCount: {{ $service.maxReplicas }}
   triggers:
-    {{- range $topic := $topics }}
+    {{- range $topic := list "events" "feedback" }}
     - type: kafka
       metadata:
         bootstrapServers: {{ quote $kafka.brokers }}
-        consumerGroup: {{ printf "%s.%s.%s" $kafka.topicPrefix $name $topic | quote }}
+        consumerGroup: {{ printf "%s.processor.%s" $kafka.topicPrefix $topic | quote }}
         topic: {{ printf "%s.%s" $kafka.topicPrefix $topic | quote }}
         lagThreshold: {{ int $.Values.autoscaling.lagPerReplica | quote }}
-        offsetResetPolicy: {{ ternary "earliest" "latest" (eq $name "processor") }}
+        offsetResetPolicy: earliest
         tls: {{ ternary "enable" "disable" $kafka.tls }}
         sasl: {{ get $mechanisms $kafka.saslMechanism | required "kafka.saslMechanism must be plain, scram-sha-256 or scram-sha-512." }}
       {{- with $authentication }}
       authenticationRef: { name: {{ quote . }} }
       {{- end }}
     {{- end }}
-{{- end }}
 
-{{- $this := dict "root" . "name" "ingress" }}
+{{- /* The dispatcher's messages only wake it, so it never lags: its backlog is in Postgres. */}}
+{{- range $name := list "ingress" "dispatcher" }}
+{{- $this := dict "root" $ "name" $name }}
+{{- $service := get $.Values.services $name }}
 ---
 apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler
@@ -54,11 +54,12 @@ metadata:
   {{- include "oncepost.metadata" $this | nindent 2 }}
 spec:
   scaleTargetRef: { apiVersion: apps/v1, kind: Deployment, name: {{ include "oncepost.name" $this }} }
-  minReplicas: {{ .Values.services.ingress.replicas }}
-  maxReplicas: {{ .Values.services.ingress.maxReplicas }}
+  minReplicas: {{ max 1 $service.replicas }}
+  maxReplicas: {{ $service.maxReplicas }}
   metrics:
     - type: Resource
       resource:
         name: cpu
-        target: { type: Utilization, averageUtilization: {{ .Values.autoscaling.ingressCpuPercent }} }
+        target: { type: Utilization, averageUtilization: {{ $.Values.autoscaling.cpuPercent }} }
+{{- end }}
 {{- end }}
