@@ -3,6 +3,7 @@ import { execFileSync } from "node:child_process";
 import { createPublicKey, verify } from "node:crypto";
 import { signDelivery, sources } from "oncepost";
 import { delivery, eventIn, verdict } from "./support/deliveries.js";
+import { installIn } from "./support/install.js";
 import { amazonKey, ed25519, PROVIDERS, PUBLIC_URL } from "./support/providers.js";
 
 const folder = new URL("./sdks/", import.meta.url);
@@ -27,12 +28,7 @@ function ours(name: string, secret: string) {
 }
 
 beforeAll(() => {
-  const isInstalled = () => execFileSync("npm", ["ls", "--silent"], { cwd: folder });
-  try {
-    isInstalled();
-  } catch {
-    execFileSync("npm", ["ci", "--ignore-scripts", "--prefer-offline", "--no-audit", "--no-fund"], { cwd: folder });
-  }
+  installIn(folder);
   const signed = OURS.map((name) => {
     const right = ours(name, keys[name]!.signing);
     const other = ours(name, PROVIDERS[name]!.keys().signing);

@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { ConfigError } from "@oncepost/core/config/error";
 import { Command } from "commander";
+import { addDoctorCommand } from "./commands/doctor.js";
 import { addDrillCommand } from "./commands/drill.js";
 import { addAdministerCommands } from "./commands/administer.js";
 import { addInspectCommands } from "./commands/inspect.js";
@@ -34,6 +35,7 @@ addServiceCommands(program);
 addTriggerCommand(program);
 addInspectCommands(program);
 addStatusCommands(program);
+addDoctorCommand(program);
 addRepairCommands(program);
 addAdministerCommands(program);
 addSuppressionCommands(program);

@@ -57,6 +57,8 @@ create table oncepost.events (
   delivery_id text not null,
   secret text,
   origin text not null check (origin in ('webhook', 'backfill', 'reconciliation', 'unsubscribe')),
+  -- The W3C traceparent under which its decisions and attempts go. Null unless an OpenTelemetry SDK is loaded.
+  trace text,
   -- JSON, as bytes because jsonb refuses or alters some of what JSON can spell. Null once purged.
   payload bytea compression lz4,
   -- The delivery's own bytes, where they differ from the payload. Kept on its first event.

@@ -17,8 +17,13 @@ export async function haltForRestore(db: Queryable, evidence: string): Promise<v
   await openIncident(db, "restored", `Postgres was restored from a backup, or replaced: ${evidence}.`, ends);
 }
 
-/** Offsets are committed to Kafka only after Postgres has them, so Kafka being ahead gives a restore away. */
 export async function detectRestore(db: Queryable): Promise<void> {
+  const evidence = await evidenceOfRestore(db);
+  if (evidence) await haltForRestore(db, evidence);
+}
+
+/** Offsets are committed to Kafka only after Postgres has them, so Kafka being ahead gives a restore away. */
+export async function evidenceOfRestore(db: Queryable): Promise<string | undefined> {
   const extents = await captureExtents();
   for (const topic of new Set(extents.map((extent) => extent.topic))) {
     const stored = await readOffsets(db, topic);
@@ -27,11 +32,9 @@ export async function detectRestore(db: Queryable): Promise<void> {
     );
     if (!ahead) continue;
     const { partition, committed } = ahead;
-    return haltForRestore(
-      db,
-      `${topic}, partition ${partition}, was applied up to ${committed}, but it holds ${stored.get(partition) ?? 0}`,
-    );
+    return `${topic}, partition ${partition}, was applied up to ${committed}, but it holds ${stored.get(partition) ?? 0}`;
   }
+  return undefined;
 }
 
 /** Looks for a restore at first, and again whenever one could have happened. */

@@ -3,6 +3,7 @@ import { prefixed } from "@oncepost/runtime/kafka/topics";
 import type { Service } from "@oncepost/runtime/service/service";
 import type { Database, Queryable } from "@oncepost/runtime/store/database";
 import { countMinute, minutesToCount, openMinutes } from "@oncepost/runtime/store/figures";
+import { INCIDENT_KINDS, openIncidents } from "@oncepost/runtime/store/incidents";
 import { readOffsets } from "@oncepost/runtime/store/offsets";
 import { readBacklog } from "@oncepost/runtime/store/work";
 import type { Output } from "./api/routes.js";
@@ -51,6 +52,7 @@ export function startWatch(service: Service, db: Database): Watch {
     service,
     recent(async () => backlogOf(db, null, await lag(SCRAPE_MS)), 2),
   );
+  exposeIncidents(service, db);
   return {
     backlog: async (tx, tenant) => backlogOf(tx, tenant, tenant === null ? await lag(GLANCE_MS) : undefined),
     freshenFigures: () => latest(GLANCE_MS),
@@ -102,4 +104,13 @@ function exposeGauges({ metrics }: Service, read: (waitMs: number) => Promise<Ba
   gauge("work", "The length of each work list.", "list", ({ counts }) =>
     Object.entries(counts).map(([list, count]) => [list === "deadLetters" ? "dead_letters" : list, count]),
   );
+}
+
+function exposeIncidents({ metrics }: Service, db: Database): void {
+  const read = recent(() => openIncidents(db), 2);
+  metrics.gauge("incidents", "Open incidents. One of the kind restored halts all sending.", ["kind"], async (gauge) => {
+    const open = await read(SCRAPE_MS);
+    gauge.reset();
+    if (open) for (const kind of INCIDENT_KINDS) gauge.set({ kind }, open.filter((one) => one.kind === kind).length);
+  });
 }

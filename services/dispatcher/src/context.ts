@@ -36,7 +36,12 @@ export interface Dispatcher extends Store {
   reader: RecordReader;
   pauses: Pauses;
   restore: RestoreWatch;
-  metrics: { attempts: Counter<"provider" | "outcome">; operations: Counter<"state">; calls: Histogram<"provider"> };
+  metrics: {
+    attempts: Counter<"provider" | "outcome">;
+    operations: Counter<"state">;
+    calls: Histogram<"provider">;
+    delay: Histogram;
+  };
   /** Undefined when this instance does not know the lane's tenant, rule or step. Another may. */
   route(lane: Lane): Route | undefined;
   wake(lane: Lane, inMs?: number): void;
@@ -93,6 +98,7 @@ export function createDispatcher(
       attempts: metrics.counter("attempts_total", "Calls to providers, by outcome.", ["provider", "outcome"]),
       operations: metrics.counter("operations_total", "Operations that dispatch moved to each state.", ["state"]),
       calls: metrics.seconds("provider_call", "How long providers take to answer.", ["provider"]),
+      delay: metrics.seconds("acceptance_delay", "From an event's receipt to its operation's acceptance."),
     },
     restore,
     route,

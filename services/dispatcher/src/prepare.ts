@@ -151,14 +151,18 @@ function intoRequests({ effect }: Route, ready: readonly Ready[]): Ready[][] {
 }
 
 function freeze(route: Route, request: readonly Ready[]): Attempt {
-  const operations = request.map(({ operation: { id, renders, failures }, template, templateVersion }) => ({
-    id,
-    renders,
-    failures,
-    mailer: route.step.mailer,
-    template,
-    templateVersion,
-  }));
+  const operations = request.map(
+    ({ operation: { id, renders, failures, wantedAt, trace }, template, templateVersion }) => ({
+      id,
+      renders,
+      failures,
+      mailer: route.step.mailer,
+      template,
+      templateVersion,
+      wantedAt,
+      trace,
+    }),
+  );
   const frozen = route.effect.freeze(request.map(({ message }) => message));
   return newAttempt(route, { ...frozen, idempotencyKey: idempotencyKey(operations), operations, checks: 0 });
 }

@@ -5,6 +5,7 @@ import type { Attempt } from "@oncepost/runtime/store/attempts";
 import { suppressRecipient } from "@oncepost/runtime/store/suppressions";
 import type { Dispatcher, Route } from "./context.js";
 import { follow } from "./outcomes.js";
+import { traceCall } from "./spans.js";
 
 /** A lease outlasts its call by this much, which is also how long after its claim a call may still start. */
 const LEASE_MARGIN_MS = 5000;
@@ -36,7 +37,7 @@ export async function send(
   try {
     if (await claim()) {
       dispatcher.restore.witness = attempt.id;
-      if (performance.now() - began < LEASE_MARGIN_MS) called = await call(dispatcher, route, attempt);
+      if (performance.now() - began < LEASE_MARGIN_MS) called = await traced(dispatcher, route, attempt);
       reply = called ?? notSent("too late");
     }
   } catch (error) {
@@ -57,6 +58,12 @@ function notSent(cause: string): Reply {
       afterMs: 100,
     },
   };
+}
+
+function traced(dispatcher: Dispatcher, route: Route, attempt: Attempt): Promise<Reply> {
+  const { tracing } = dispatcher.service;
+  if (!tracing) return call(dispatcher, route, attempt);
+  return traceCall(tracing, route.lane, attempt, () => call(dispatcher, route, attempt));
 }
 
 async function call({ metrics }: Dispatcher, { effect }: Route, attempt: Attempt): Promise<Reply> {
@@ -102,6 +109,10 @@ async function record(dispatcher: Dispatcher, route: Route, attempt: Attempt, re
 
   metrics.attempts.inc({ provider: attempt.provider, outcome: outcome.kind });
   metrics.operations.inc({ state: setback?.state ?? "accepted" }, attempt.operations.length);
+  const now = Date.now();
+  for (const { wantedAt } of outcome.kind === "accepted" ? attempt.operations : []) {
+    if (wantedAt) metrics.delay.observe(Math.max(0, now - wantedAt) / 1000);
+  }
   const { tenant, rule, step } = route.lane;
   const line = {
     attempt: attempt.id,

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { Answer } from "@oncepost/core/sources/source";
 import type { Service } from "@oncepost/runtime/service/service";
+import type { Stage } from "@oncepost/runtime/service/tracing";
 import { Refused, STATUSES } from "./refusal.js";
 import type { Rejections } from "./rejections.js";
 
@@ -33,6 +34,8 @@ export interface Exchange {
   /** `bytes` when the pace was last met, and the ticks since. */
   paced: number;
   ticks: number;
+  /** Its span, once it is verified and if an SDK is loaded. */
+  stage: Stage | undefined;
 }
 
 /** The deliveries in flight. It bounds their memory and time with one timer, and answers each exactly once. */
@@ -62,6 +65,7 @@ export class Exchanges {
       held: 0,
       paced: 0,
       ticks: 0,
+      stage: undefined,
     };
     this.#open.add(exchange);
     return exchange;
@@ -108,7 +112,8 @@ export class Exchanges {
     return true;
   }
 
-  #send({ response }: Exchange, status: number, { headers, body = "" }: Answer): void {
+  #send({ response, stage, id, tenant, source }: Exchange, status: number, { headers, body = "" }: Answer): void {
+    stage?.end({ delivery: id, tenant, source, status }, status !== 200);
     // A busy connection would otherwise never turn idle, and would hold up shutdown.
     if (this.#service.stopping.aborted) response.shouldKeepAlive = false;
     response.writeHead(status, { "content-length": Buffer.byteLength(body), ...headers }).end(body);

@@ -12,8 +12,6 @@ import { jsonAnswer, type Exchange, type Exchanges } from "./exchanges.js";
 import { inflate, receive } from "./receive.js";
 import { Refused } from "./refusal.js";
 
-const TRACEPARENT = /^00-[\da-f]{32}-[\da-f]{16}-[\da-f]{2}$/;
-
 /** `POST /hooks/{tenant}/{source}`, on plain node:http because it is the hottest path. */
 export function hookRoute(service: Service, exchanges: Exchanges, capture: Capture): PlainRoute {
   const limit = service.config.maxBodyBytes;
@@ -38,6 +36,8 @@ export function hookRoute(service: Service, exchanges: Exchanges, capture: Captu
     const handshake = source.handshake && (await source.handshake(delivery));
     if (handshake) return handshake;
 
+    // Only now, so that strangers can neither make spans nor choose what is sampled.
+    exchange.stage = service.tracing?.start("delivery", header(received, "traceparent"), exchange.receivedAt);
     const reading = source.read(delivery, body);
     const arrival: Arrival = {
       tenant: path.tenant ?? (await ownersIn(service, path, reading)),
@@ -45,7 +45,7 @@ export function hookRoute(service: Service, exchanges: Exchanges, capture: Captu
       deliveryId: exchange.id,
       origin: "webhook",
       secret,
-      trace: TRACEPARENT.exec(header(received, "traceparent") ?? "")?.[0],
+      trace: exchange.stage?.traceparent,
     };
     const stored = await capture.store(reading, arrival, received);
     logStored(service, exchange, secret, stored);

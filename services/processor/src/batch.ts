@@ -10,6 +10,7 @@ import { announce, narrow, type Processor } from "./context.js";
 import { applyFeedback } from "./feedback.js";
 import type { Positions } from "./positions.js";
 import { readChunks } from "./read.js";
+import { traceEvents } from "./spans.js";
 
 type Arrival = Envelope & StoredEvent & { payload: Buffer };
 
@@ -38,6 +39,8 @@ export async function applyBatch(processor: Processor, log: Positions, chunks: C
   const { arrivals, repeats, held } = sort(
     read.events.flatMap((one, index) => (isNew(one) ? [[one.envelope, surveys[index]!] as const] : [])),
   );
+  const { tracing } = processor.service;
+  const endSpans = tracing && traceEvents(tracing, arrivals, repeats);
   // Feedback reaches a rule later, once it has been matched to its operation.
   const triggers = arrivals.filter((event) => !event.isFeedback);
   const decided = await decide(
@@ -65,6 +68,7 @@ export async function applyBatch(processor: Processor, log: Positions, chunks: C
 
   log.applied(advances);
   announce(processor, outcome, recorded);
+  endSpans?.(inserted);
   if (followed.triggers > 0) processor.wakeParked();
   metrics.events.inc({ topic: kind, result: "new" }, inserted.size);
   metrics.events.inc({ topic: kind, result: "duplicate" }, arrivals.length + repeats.length - inserted.size);

@@ -6,6 +6,7 @@ import type { Store } from "@oncepost/runtime/store/open";
 import type { OutboxRow } from "@oncepost/runtime/store/outbox";
 import type { Envelope } from "@oncepost/schemas/event";
 import type { Counter, Histogram } from "prom-client";
+import { traceDecisions } from "./spans.js";
 
 /** What the processor's steps share. */
 export interface Processor extends Store, Deciding {
@@ -45,6 +46,7 @@ export function announce(processor: Processor, outcome: Outcome, recorded: Recor
   for (const kind of ["admitted", "duplicate", "skipped"] as const) {
     metrics.decisions.inc({ outcome: kind }, recorded.outcomes.filter((one) => one === kind).length);
   }
+  if (service.tracing) traceDecisions(service.tracing, outcome, recorded);
   metrics.parkings.inc(outcome.parked.length);
   metrics.deadLetters.inc(outcome.dead.length);
   for (const { event, rule } of outcome.dead) service.log.warn({ event: event.id, rule }, "dead letter");

@@ -79,7 +79,7 @@ async function follow(list: TenantFunction, directory: Directory, config: Config
 
   async function ask(question: Question, timeoutMs: number): Promise<Record<string, TenantOptions>> {
     try {
-      return await within(timeoutMs, (signal) => list({ ...question, signal }));
+      return await askWithin(timeoutMs, (signal) => list({ ...question, signal }));
     } catch (cause) {
       const error = new Error(`The tenant function failed: ${describeError(cause)}`, { cause });
       hooks.onError(ALL_TENANTS, error);
@@ -135,7 +135,7 @@ function namesAskedFor({ name, account }: Question, answer: Record<string, Tenan
 }
 
 /** Gives up on time even when the function ignores its signal. */
-async function within(
+export async function askWithin(
   timeoutMs: number,
   call: (signal: AbortSignal) => ReturnType<TenantFunction>,
 ): ReturnType<TenantFunction> {

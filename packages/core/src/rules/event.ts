@@ -20,6 +20,8 @@ export interface StoredEvent {
   about?: About | null;
   /** Null once purged. */
   payload: Buffer | null;
+  /** A W3C traceparent, where an OpenTelemetry SDK was loaded. */
+  trace?: string | null;
 }
 
 /** Shows a stored event to rules. The payload is parsed only if something reads it. */

@@ -29,7 +29,7 @@ const PLANS = {
 
 export type Topic = keyof typeof PLANS;
 
-const PIPELINE: Topic[] = ["events", "feedback", "outbox", "rejections"];
+export const PIPELINE: Topic[] = ["events", "feedback", "outbox", "rejections"];
 
 /** The full name of a topic or a consumer group. */
 export function prefixed(name: string): string {
@@ -71,7 +71,8 @@ async function countBrokers(admin: Admin): Promise<number> {
   return (await admin.describeCluster()).brokers.length;
 }
 
-function messageBytes(config: Config): number {
+/** The least `max.message.bytes` of a topic that captures. */
+export function messageBytes(config: Config): number {
   return Math.max(maxEventBytes(config), SEND_BYTES) + 100_000;
 }
 

@@ -12,6 +12,7 @@ import type { Log } from "./log.js";
 import { startLoop, type Loop, type LoopStep } from "./loop.js";
 import { Metrics } from "./metrics.js";
 import { portOf, portVariable, setting, type ServiceName } from "./settings.js";
+import { Tracing } from "./tracing.js";
 
 /** Answers a request without Express and returns true, or returns false to pass it on. */
 export type PlainRoute = (request: IncomingMessage, response: ServerResponse) => boolean;
@@ -24,6 +25,7 @@ export class Service {
   readonly log: Log;
   readonly metrics = new Metrics();
   readonly health = new Health();
+  readonly tracing: Tracing | undefined;
   readonly app: Express = express().disable("x-powered-by");
   readonly server: Server;
   /** Tried before Express, for a route too hot to afford it. */
@@ -37,6 +39,8 @@ export class Service {
     this.config = config;
     this.tenants = tenants;
     this.log = log;
+    this.tracing = Tracing.open(name);
+    this.onStop(() => this.tracing?.flush());
     this.health.readyWhen("started", () => this.#started && !this.stopping.aborted);
     this.app.use(this.health.routes(), this.metrics.routes(), (_request, response, next) => {
       if (this.#started) next();
@@ -96,7 +100,7 @@ export class Service {
     this.log.info({ url }, "listening");
     await wire(this);
     this.#started = true;
-    this.log.info("started");
+    this.log.info({ tracing: this.tracing && true }, "started");
   }
 
   async stop(): Promise<void> {

@@ -25,6 +25,9 @@ export interface Attempt extends Frozen {
     mailer?: string;
     template?: string;
     templateVersion?: string;
+    /** For metrics and spans. */
+    wantedAt?: number | null;
+    trace?: string | null;
   }[];
 }
 

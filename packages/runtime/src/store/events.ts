@@ -7,7 +7,7 @@ import { bool, bytes, text, time, unnest, uuid } from "./unnest.js";
 /** The small columns of the row `e`. */
 export const EVENT_HEAD = sql`
   e.id, e.tenant, e.source, e.provider_id as "providerId", e.type, e.resource, e.late, e.is_feedback as "isFeedback",
-  date_part('epoch', e.occurred_at) * 1000 as "occurredAt"`;
+  date_part('epoch', e.occurred_at) * 1000 as "occurredAt", e.trace`;
 
 /** The row `e` as a StoredEvent. */
 export const EVENT_COLUMNS = sql`${EVENT_HEAD}, e.payload, case when e.is_feedback then oncepost.about(e.id) end as about`;
@@ -53,9 +53,9 @@ export async function insertEvents(
   const [row] = await tx.query<{ ids: string | null }>(sql`
     with inserted as (
       insert into oncepost.events (id, fingerprint, occurred_at, received_at, late, is_feedback, tenant, source,
-        provider_id, type, resource, version, delivery_id, secret, origin, payload, original)
+        provider_id, type, resource, version, delivery_id, secret, origin, trace, payload, original)
       select id, fingerprint, occurred_at, received_at, late, is_feedback, tenant, source,
-        provider_id, type, resource, version, delivery_id, secret, origin, payload, original
+        provider_id, type, resource, version, delivery_id, secret, origin, trace, payload, original
       from ${unnest(events, {
         id: uuid((e) => e.id),
         fingerprint: uuid((e) => e.fingerprint),
@@ -72,6 +72,7 @@ export async function insertEvents(
         delivery_id: text((e) => e.deliveryId),
         secret: text((e) => e.secret),
         origin: text((e) => e.origin),
+        trace: text((e) => e.trace),
         payload: bytes((e) => e.payload),
         original: bytes((e) => e.original),
       })}

@@ -1,7 +1,8 @@
 import type { Queryable } from "./database.js";
 import { sql } from "./sql.js";
 
-export type IncidentKind = "restored" | "expired" | "recreated";
+export const INCIDENT_KINDS = ["restored", "expired", "recreated"] as const;
+export type IncidentKind = (typeof INCIDENT_KINDS)[number];
 
 export interface End {
   topic: string;

@@ -32,6 +32,9 @@ export interface Operation {
   batchLimit: number | null;
   timedBy: string | null;
   suppressions: Suppression[];
+  /** When its event came, in Unix milliseconds. Null if it was put off on purpose, as its delay then says nothing. */
+  wantedAt: number | null;
+  trace?: string | null;
   event: StoredEvent;
 }
 
@@ -44,6 +47,7 @@ export interface Reserved extends Operation {
 export const OPERATION_COLUMNS = sql`
   o.id as "operationId", o.state, o.key, o.recipient, o.address, o.parent_id is not null as "hasParent", o.renders,
   o.failures, o.batch_limit as "batchLimit", o.timed_by as "timedBy", ${EVENT_COLUMNS},
+  case when o.due_at <= o.admitted_at then date_part('epoch', e.received_at) * 1000 end as "wantedAt",
   (select json_agg(json_build_object('category', s.category, 'cause', s.cause)) from oncepost.suppressions s
     where s.tenant = o.tenant and s.address_hash = o.address_hash and s.active) as suppressions`;
 
@@ -64,6 +68,8 @@ export function toOperation(row: OperationRow): Operation {
     batchLimit,
     timedBy,
     suppressions: row.suppressions ?? [],
+    wantedAt: row.wantedAt,
+    trace: row.trace,
     event: row,
   };
 }

@@ -13,9 +13,9 @@ interface StepName {
  * Names are part of an operation's identity, so a silent rename would send everything again. This refuses a config in
  * which a step with operations vanishes just as one appears that was never seen. A rollback brings nothing new.
  */
-export async function registerSteps(db: Queryable, config: Config): Promise<void> {
+export async function checkSteps(db: Queryable, config: Config): Promise<void> {
   const stored = await db.query<StepName & { present: boolean }>(sql`select rule, step, present from oncepost.steps`);
-  const wanted = config.rules.flatMap((rule) => rule.steps.map((step) => ({ rule: rule.id, step: step.name })));
+  const wanted = stepsOf(config);
   const fresh = wanted.filter((one) => !includes(stored, one));
   const retired = new Set(config.retired);
   const newRule = fresh.find(({ rule }) => !stored.some((one) => one.rule === rule));
@@ -26,15 +26,23 @@ export async function registerSteps(db: Queryable, config: Config): Promise<void
     const successor = ruleRemains ? fresh.find(({ rule }) => rule === gone.rule) : newRule;
     if (successor && (await hasOperations(db, gone))) throw renameError(gone, successor);
   }
+}
+
+export async function registerSteps(db: Queryable, config: Config): Promise<void> {
+  await checkSteps(db, config);
   await db.query(sql`
     insert into oncepost.steps (rule, step, present)
     select rule, step, bool_or(present)
     from (
-      select rule, step, true as present from ${unnest(wanted, { rule: text((s) => s.rule), step: text((s) => s.step) })}
+      select rule, step, true as present from ${unnest(stepsOf(config), { rule: text((s) => s.rule), step: text((s) => s.step) })}
       union all select rule, step, false from oncepost.steps
     ) as steps
     group by rule, step order by rule, step
     on conflict (rule, step) do update set present = excluded.present`);
+}
+
+function stepsOf({ rules }: Config): StepName[] {
+  return rules.flatMap((rule) => rule.steps.map((step) => ({ rule: rule.id, step: step.name })));
 }
 
 function includes(names: readonly StepName[], { rule, step }: StepName): boolean {
