@@ -10,7 +10,8 @@ interface Program {
   title: string;
   /** The names that it goes by, where they differ from ours. */
   files?: string[];
-  conda: string;
+  /** Without one, Debian's package is unpacked into the cache. */
+  conda?: string;
   apt?: string;
   /** Folders off the PATH where systems keep it. */
   folders?(): string[];
@@ -42,7 +43,8 @@ const PROGRAMS = {
   pgbouncer: { title: "PgBouncer", conda: "pgbouncer", apt: "pgbouncer", folders: () => ["/usr/sbin"] },
   mailpit: { title: "Mailpit", conda: "mailpit" },
   helm: { title: "Helm", conda: "kubernetes-helm" },
-  promtool: { title: "promtool", conda: "prometheus", apt: "prometheus" },
+  // conda-forge's Prometheus comes without it. Debian 13 gives it a package of its own.
+  promtool: { title: "promtool", apt: "^prom(tool|etheus)$" },
   "docker-compose": { title: "Docker Compose", conda: "docker-compose" },
   node24: {
     title: "Node.js 24",
@@ -63,7 +65,8 @@ export async function program(name: ProgramName, log: Log = console.error): Prom
   for (const file of find(files, [...pathFolders(), ...(wanted.folders?.() ?? [])])) {
     if ((await wanted.accepts?.(file)) ?? true) return file;
   }
-  const prefix = downloaded(`conda-${name}`) ?? (await install(name, wanted, log));
+  if (!wanted.conda) return join(await unpack(name, wanted, log), "usr/bin", name);
+  const prefix = downloaded(`conda-${name}`) ?? (await install(name, { ...wanted, conda: wanted.conda }, log));
   return join(prefix, "bin", files[0] ?? name);
 }
 
@@ -72,7 +75,7 @@ export function beside(file: string, name: string): string {
   return join(dirname(realpathSync(file)), name);
 }
 
-function install(name: string, { title, conda, apt }: Program, log: Log): Promise<string> {
+function install(name: string, { title, conda, apt }: Program & { conda: string }, log: Log): Promise<string> {
   const installer = onPath("micromamba", "mamba", "conda");
   if (!installer) {
     const how = apt ? ` (on Debian or Ubuntu: apt install ${apt})` : "";
@@ -84,6 +87,15 @@ function install(name: string, { title, conda, apt }: Program, log: Log): Promis
       args: ["create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "-c", "conda-forge", conda],
     });
   return cached({ name: `conda-${name}`, title, fetchInto }, log);
+}
+
+/** Unlike an install, this needs no root and starts no server. */
+function unpack(name: string, { title, apt }: Program, log: Log): Promise<string> {
+  if (!apt || !onPath("apt-get")) throw new MissingProgram(`${title} is missing. Put it on the PATH.`);
+  const script = `mkdir "$1" && cd "$1" && apt-get download "$2" && for deb in *.deb; do dpkg-deb -x "$deb" . || exit; done`;
+  const fetchInto = (folder: string): Promise<void> =>
+    runToEnd(`fetch ${title} with apt-get`, { file: "sh", args: ["-c", script, "sh", folder, apt] });
+  return cached({ name: `apt-${name}`, title, fetchInto }, log);
 }
 
 export function onPath(...names: string[]): string | undefined {
