@@ -82,7 +82,7 @@ test("under `start` with --import, one trace runs from the delivery to the provi
   const early = payment(p.shop.put({ id: "private-3", state: "pending" }).id);
   expect(await post(early, "not a traceparent")).toBe(200);
   await p.parked(early);
-  p.shop.put({ id: "private-3" });
+  p.shop.put({ id: "private-3", state: "paid" });
   for (const order of ["private-2", "private-3"]) await p.reaches(order, "accepted");
   expect(spans).toEqual([]);
   await shutDown();
