@@ -104,3 +104,8 @@ export async function removeSuppression(tx: Queryable, tenant: string, entry: Ad
     ) as active`);
   return row!.active === true;
 }
+
+/** Reading a large file can take longer than a transaction may otherwise stand idle. */
+export async function allowForReading(tx: Queryable): Promise<void> {
+  await tx.query(sql`set local idle_in_transaction_session_timeout = '60s'`);
+}

@@ -3,6 +3,7 @@ import { describeError } from "@oncepost/core/config/error";
 import { addressHash, normalizeAddress, parseAddress } from "@oncepost/core/effects/address";
 import {
   addSuppressions,
+  allowForReading,
   exportSuppressions,
   listSuppressions,
   removeSuppression,
@@ -40,6 +41,7 @@ export const suppressionHandlers: Handlers<Routes> = {
   async importSuppressions({ csv, column, category, preview }, call) {
     const tenant = oneTenant(call);
     if (category !== undefined) checkCategory(call, category);
+    await allowForReading(call.db);
     const { readSuppressions } = await import("../suppression-csv.js");
     const categories: (Added & { category: string })[] = [];
     const { rows, subscribed, faults } = readSuppressions(csv, column);
