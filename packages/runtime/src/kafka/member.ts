@@ -1,11 +1,16 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import kafkajs, { type Cluster, type Consumer, type EachBatchPayload } from "kafkajs";
+import kafkajs, { type Broker, type Cluster, type Consumer, type EachBatchPayload } from "kafkajs";
 import type { Service } from "../service/service.js";
 import { numberSetting } from "../service/settings.js";
 import { FAIL_OVER_RETRY_MS, kafkaClient, NO_RETRIES } from "./client.js";
 
 /** With no fetch or heartbeat for this long, the consumer has stalled and is made anew. */
 const STALL_MS = 30_000;
+
+/** kafkajs's types leave this call out. */
+interface Coordinator extends Broker {
+  leaveGroup(member: { groupId: string; memberId: string }): Promise<unknown>;
+}
 
 export interface KafkaRecord {
   offset: number;
@@ -143,7 +148,7 @@ export class Member {
   async #dismissPredecessor(): Promise<void> {
     const [groupId, memberId] = [this.#options.group, this.#memberId];
     if (memberId === undefined) return;
-    const coordinator = await this.#cluster!.findGroupCoordinator({ groupId });
+    const coordinator = (await this.#cluster!.findGroupCoordinator({ groupId })) as Coordinator;
     await coordinator.leaveGroup({ groupId, memberId }).catch((error: { type?: string }) => {
       if (error.type !== "UNKNOWN_MEMBER_ID") throw error;
     });

@@ -75,7 +75,7 @@ export class Publisher {
     return new Promise((resolve, reject) => {
       this.#queue.push({ messages, stored: 0, bytes, deadline: Date.now() + deadlineMs, resolve, reject });
       this.#bytes += bytes;
-      this.#expiry ??= setTimeout(() => this.#expire(), 100);
+      if (!this.#expiry) this.#expiry = setTimeout(() => this.#expire(), 100);
       // Requests that arrived together then leave together.
       if (!this.#waking) setImmediate(this.#wake);
       this.#waking = true;
