@@ -4,6 +4,7 @@ import type { PreviewOptions } from "../preview.js";
 export function addPreviewCommand(program: Command): void {
   program
     .command("preview")
+    .helpGroup("Develop:")
     .description("render a rule's mail for a sample event, and send nothing")
     .argument("<rule>", "the rule's name")
     .option("--event <file>", "a webhook's JSON body (default: a sample of the rule's first type)")
