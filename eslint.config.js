@@ -44,6 +44,7 @@ export default ts.config(
       without: ["kafkajs", "pg", ...(name === "ingress" ? ["@oncepost/runtime/store"] : [])],
     }),
   ),
+  layer("services/console/page", { may: ["console/api"] }),
   layer("infra", { may: ["core", "schemas", "runtime"] }),
   layer("examples", { may: ["infra", "runtime"] }),
 );

@@ -124,6 +124,14 @@ test("from a dead letter, through preview and replay, to one email and an audit 
   expect(page.url()).toContain("cause=");
 
   p.shop.put({ id: "broken", fault: null });
+  p.shop.faults.add("hang");
+  await button("Replay this cause…").click();
+  await reads(dialog(), "Running");
+  await button("Cancel the job").click();
+  await reads(dialog(), "Canceled");
+  p.shop.faults.release();
+  await button("Close").click();
+
   await button("Replay this cause…").click();
   await reads(dialog(), /Previewed.*1\s+Would send/s);
   expect(await p.operations("broken")).toEqual([]);

@@ -1,7 +1,7 @@
 import "./lib/no-eval.js";
 import { render, type VNode } from "preact";
 import { useEffect, useState } from "preact/hooks";
-import { ApiError } from "../src/api/client.js";
+import { ApiError } from "@oncepost/console/api/client";
 import { api, session, signIn, signOut, token } from "./lib/api.js";
 import { useLoad } from "./lib/load.js";
 import { useSignal } from "./lib/signal.js";

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { ApiError, createClient, type Client } from "../../src/api/client.js";
-import { routes, type Output, type RouteName } from "../../src/api/routes.js";
+import { ApiError, createClient, type Client } from "@oncepost/console/api/client";
+import { routes, type Output, type RouteName } from "@oncepost/console/api/routes";
 import { Signal } from "./signal.js";
 
 export type Session = Output<"session">;

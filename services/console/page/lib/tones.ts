@@ -1,5 +1,5 @@
-import type { Job } from "../../src/api/jobs.js";
-import type { Operation } from "../../src/api/search.js";
+import type { Job } from "@oncepost/console/api/jobs";
+import type { Operation } from "@oncepost/console/api/search";
 import type { Tone } from "../ui/content.js";
 
 export const STATE_TONES: Record<Operation["state"], Tone> = {

@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import { routes } from "../../src/api/routes.js";
+import { routes } from "@oncepost/console/api/routes";
 import { api } from "../lib/api.js";
 import { words } from "../lib/format.js";
 import { useLoad } from "../lib/load.js";

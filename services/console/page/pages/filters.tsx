@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
-import { decisionOutcome, state } from "../../src/api/search.js";
-import { routes } from "../../src/api/routes.js";
+import { decisionOutcome, state } from "@oncepost/console/api/search";
+import { routes } from "@oncepost/console/api/routes";
 import { known, manyTenants, ruleNames } from "../lib/api.js";
 import { words } from "../lib/format.js";
 import type { Load } from "../lib/load.js";

@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import type { Job } from "../../src/api/jobs.js";
+import type { Job } from "@oncepost/console/api/jobs";
 import { api } from "../lib/api.js";
 import { number, words } from "../lib/format.js";
 import { useLoad } from "../lib/load.js";

@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import { routes, type Output } from "../../src/api/routes.js";
+import { routes, type Output } from "@oncepost/console/api/routes";
 import { api } from "../lib/api.js";
 import { compact, count, duration, number, utc } from "../lib/format.js";
 import { useLoad } from "../lib/load.js";

@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import type { Output } from "../../src/api/routes.js";
+import type { Output } from "@oncepost/console/api/routes";
 import { api, known, manyTenants } from "../lib/api.js";
 import { utc } from "../lib/format.js";
 import { useLoad } from "../lib/load.js";

@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import type { Input, Output } from "../../src/api/routes.js";
+import type { Input, Output } from "@oncepost/console/api/routes";
 import { api } from "../lib/api.js";
 import { count, number, utc, words } from "../lib/format.js";
 import { useLoad } from "../lib/load.js";

@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
-import { routes } from "../../src/api/routes.js";
-import { eventFilter, operationFilter, type Event, type Operation } from "../../src/api/search.js";
+import { routes } from "@oncepost/console/api/routes";
+import { eventFilter, operationFilter, type Event, type Operation } from "@oncepost/console/api/search";
 import { api, forbidden } from "../lib/api.js";
 import { capital, count } from "../lib/format.js";
 import { useLoad } from "../lib/load.js";

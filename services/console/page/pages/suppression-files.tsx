@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import type { Input, Output } from "../../src/api/routes.js";
+import type { Input, Output } from "@oncepost/console/api/routes";
 import { api } from "../lib/api.js";
 import { capital, count, mailOf, number } from "../lib/format.js";
 import { Notice } from "../ui/content.js";

@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import type { Suppression } from "../../src/api/feedback.js";
+import type { Suppression } from "@oncepost/console/api/feedback";
 import { api, forbidden } from "../lib/api.js";
 import { capital, mailOf } from "../lib/format.js";
 import { useLoad } from "../lib/load.js";

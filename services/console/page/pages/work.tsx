@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
-import type { Output } from "../../src/api/routes.js";
-import type { WorkItem, WorkList } from "../../src/api/work.js";
+import type { Output } from "@oncepost/console/api/routes";
+import type { WorkItem, WorkList } from "@oncepost/console/api/work";
 import { api, forbidden } from "../lib/api.js";
 import { number } from "../lib/format.js";
 import { useLoad } from "../lib/load.js";

@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
-import type { Input } from "../../src/api/routes.js";
-import type { Operation } from "../../src/api/search.js";
+import type { Input } from "@oncepost/console/api/routes";
+import type { Operation } from "@oncepost/console/api/search";
 import { api, forbidden } from "../lib/api.js";
 import { Button } from "../ui/controls.js";
 import { openDialog } from "../ui/dialog.js";

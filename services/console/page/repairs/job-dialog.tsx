@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import type { Job } from "../../src/api/jobs.js";
+import type { Job } from "@oncepost/console/api/jobs";
 import { api, forbidden } from "../lib/api.js";
 import { capital, count, number, words } from "../lib/format.js";
 import { useAction, useLoad } from "../lib/load.js";

@@ -1,5 +1,5 @@
 import type { ComponentChildren, VNode } from "preact";
-import type { Job } from "../../src/api/jobs.js";
+import type { Job } from "@oncepost/console/api/jobs";
 import { api, known, ruleNames } from "../lib/api.js";
 import { TenantField, withTimes } from "../pages/filters.js";
 import { Field, Select } from "../ui/controls.js";

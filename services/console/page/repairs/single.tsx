@@ -1,6 +1,6 @@
 import type { ComponentChildren, VNode } from "preact";
-import type { RouteName } from "../../src/api/routes.js";
-import type { Operation } from "../../src/api/search.js";
+import type { RouteName } from "@oncepost/console/api/routes";
+import type { Operation } from "@oncepost/console/api/search";
 import { api, forbidden } from "../lib/api.js";
 import { Button, Field, type ButtonProps } from "../ui/controls.js";
 import { Confirm, openDialog, Reason, type Fields } from "../ui/dialog.js";

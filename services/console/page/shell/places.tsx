@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
-import type { Output } from "../../src/api/routes.js";
-import type { WorkList } from "../../src/api/work.js";
+import type { Output } from "@oncepost/console/api/routes";
+import type { WorkList } from "@oncepost/console/api/work";
 import type { Query } from "../lib/route.js";
 import { Audit } from "../pages/audit.js";
 import { Jobs } from "../pages/jobs.js";

@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import { eventFilter, operationFilter } from "../../src/api/search.js";
+import { eventFilter, operationFilter } from "@oncepost/console/api/search";
 import { go, type Query } from "../lib/route.js";
 import { choicesFor } from "../pages/filters.js";
 import { Icon } from "../ui/icon.js";

@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import type { Output } from "../../src/api/routes.js";
-import type { Operation } from "../../src/api/search.js";
+import type { Output } from "@oncepost/console/api/routes";
+import type { Operation } from "@oncepost/console/api/search";
 import { api, forbidden } from "../lib/api.js";
 import { count } from "../lib/format.js";
 import { useAction } from "../lib/load.js";

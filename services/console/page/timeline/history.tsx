@@ -1,6 +1,6 @@
 import { Fragment, type ComponentChildren, type VNode } from "preact";
-import type { RouteName } from "../../src/api/routes.js";
-import type { Entry } from "../../src/api/timeline.js";
+import type { RouteName } from "@oncepost/console/api/routes";
+import type { Entry } from "@oncepost/console/api/timeline";
 import { capital, count, duration, utc, words } from "../lib/format.js";
 import { feedbackTone, STATE_TONES } from "../lib/tones.js";
 import { Facts, Time, type Tone } from "../ui/content.js";

@@ -1,6 +1,6 @@
-import type { Output } from "../../src/api/routes.js";
-import type { Event, Operation } from "../../src/api/search.js";
-import type { Entry } from "../../src/api/timeline.js";
+import type { Output } from "@oncepost/console/api/routes";
+import type { Event, Operation } from "@oncepost/console/api/search";
+import type { Entry } from "@oncepost/console/api/timeline";
 import { capital, count, duration } from "../lib/format.js";
 import { feedbackTone, STATE_TONES } from "../lib/tones.js";
 import type { Tone } from "../ui/content.js";
