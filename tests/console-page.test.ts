@@ -21,7 +21,7 @@ beforeAll(async () => {
     ONCEPOST_ROOT_TOKEN: TOKEN,
   });
   browser = await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
-  await p.system.start("start");
+  await p.system.start("ingress", "processor", "dispatcher", "console");
   api = createClient({ url: p.system.url("console"), token: TOKEN });
 });
 afterAll(() => Promise.all([browser?.close(), p?.stop()]));
@@ -124,12 +124,14 @@ test("from a dead letter, through preview and replay, to one email and an audit 
   expect(page.url()).toContain("cause=");
 
   p.shop.put({ id: "broken", fault: null });
-  p.shop.faults.add("hang");
+  // With the processor frozen, the job stays open for as long as canceling it takes.
+  const processor = p.system.running("processor").child;
+  processor.kill("SIGSTOP");
   await button("Replay this cause…").click();
-  await reads(dialog(), "Running");
+  await reads(dialog(), "Queued");
   await button("Cancel the job").click();
   await reads(dialog(), "Canceled");
-  p.shop.faults.release();
+  processor.kill("SIGCONT");
   await button("Close").click();
 
   await button("Replay this cause…").click();
