@@ -38,6 +38,16 @@ export function medians(runs: Figures[]): Figures {
   return Object.fromEntries(names.map((name) => [name, median(runs.flatMap((run) => run[name] ?? []))]));
 }
 
+/** Two tables of medians, each with a row for every contender. */
+export function figuresAndCpu(
+  heading: string,
+  results: Map<{ title: string }, { figures: Figures; cpu: Figures }[]>,
+): Row[][] {
+  const rows = (first: string, part: "figures" | "cpu"): Row[] =>
+    [...results].map(([{ title }, runs]) => ({ [first]: title, ...medians(runs.map((run) => run[part])) }));
+  return [rows(heading, "figures"), rows("CPU µs an email", "cpu")];
+}
+
 /** Puts a label before the name of each figure. */
 export function labelled(label: string, figures: Figures): Figures {
   return Object.fromEntries(Object.entries(figures).map(([name, value]) => [`${label}: ${name}`, value]));

@@ -45,5 +45,5 @@ export async function rush(trial: Trial, count: number): Promise<Rush> {
     "Kafka bytes an email": (bytes.kafka - before.bytes.kafka) / count || undefined,
   };
   console.error(`${trial.contender.title}: ${show(figures[RATE])} emails a second`);
-  return { figures, cpu: { ...cpu, total: sum(Object.values(cpu)) } };
+  return { figures, cpu: { total: sum(Object.values(cpu)), ...cpu } };
 }

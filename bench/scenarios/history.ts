@@ -1,7 +1,7 @@
 import type { Bench } from "../harness/bench.ts";
 import { byName, ONCEPOST } from "../harness/contenders.ts";
 import { makeHistory, startOnHistory } from "../harness/history.ts";
-import { medians, ratio, show, type Report } from "../harness/report.ts";
+import { figuresAndCpu, medians, ratio, show, type Report } from "../harness/report.ts";
 import { RATE, rush, warmUp } from "../harness/rush.ts";
 
 export async function history(bench: Bench): Promise<Report> {
@@ -15,12 +15,10 @@ export async function history(bench: Bench): Promise<Report> {
     return rush(trial, orders);
   });
 
-  const rows = (part: "figures" | "cpu", heading: string): Report["tables"][number] =>
-    [...results].map(([{ title }, runs]) => ({ [heading]: title, ...medians(runs.map((run) => run[part])) }));
   const [before, after] = [young, old].map((one) => medians(results.get(one)!.map((run) => run.figures))[RATE]);
   return {
     title: "Throughput as the history grows",
-    tables: [rows("figures", "History"), rows("cpu", "CPU µs an email")],
+    tables: figuresAndCpu("History", results),
     targets: [{ target: "Long history ÷ short", measured: ratio(after, before), least: 0.8 }],
     voided: bench.takeVoided(),
     runs: byName(results),

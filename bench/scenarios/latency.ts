@@ -2,7 +2,7 @@ import type { Bench } from "../harness/bench.ts";
 import { byName, ONCEPOST } from "../harness/contenders.ts";
 import { chosen } from "../harness/options.ts";
 import { cpuPer } from "../harness/proc.ts";
-import { medians, sum, type Report } from "../harness/report.ts";
+import { figuresAndCpu, medians, sum, type Report } from "../harness/report.ts";
 import { warmUp } from "../harness/rush.ts";
 import { trickle } from "../harness/trickle.ts";
 
@@ -15,14 +15,15 @@ export async function latency(bench: Bench): Promise<Report> {
     return trial.profiled(async () => {
       const before = trial.cpu();
       const figures = await trickle(trial, options.seconds ?? 8);
-      return { ...figures, "CPU µs an email": sum(Object.values(cpuPer(figures.Orders!, before, trial.cpu()))) };
+      const cpu = cpuPer(figures.Orders!, before, trial.cpu());
+      return { figures, cpu: { total: sum(Object.values(cpu)), ...cpu } };
     });
   });
 
-  const ours = medians(results.get(ONCEPOST) ?? []);
+  const ours = medians(results.get(ONCEPOST)?.map((run) => run.figures) ?? []);
   return {
     title: "Latency, from webhook to the mail API, at 100 orders a second",
-    tables: [[...results].map(([{ title }, runs]) => ({ Contender: title, ...medians(runs) }))],
+    tables: figuresAndCpu("Contender", results),
     targets: [
       { target: "Median, ms", measured: ours["Median ms"], most: 10 },
       { target: "99th percentile, ms", measured: ours["99th percentile ms"], most: 30 },

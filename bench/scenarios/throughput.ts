@@ -36,7 +36,7 @@ export async function throughput(bench: Bench): Promise<Report> {
         ...figures,
         Runs: each,
       })),
-      rows.map(({ contender, cpu }) => ({ "CPU µs an email": contender.title, total: cpu.total, ...cpu })),
+      rows.map(({ contender, cpu }) => ({ "CPU µs an email": contender.title, ...cpu })),
     ],
     targets: [
       {

@@ -3,6 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Job } from "@oncepost/console/api/jobs";
 import { feedbackRequest, sentMail } from "../harness/feedback.ts";
 import { flood } from "../harness/load.ts";
+import { sum } from "../harness/report.ts";
 import { drained, timed } from "../harness/time.ts";
 import { stripeEvent, stripeRequest } from "../harness/webhooks.ts";
 import type { Leg } from "./leg.ts";
@@ -31,10 +32,11 @@ async function send(leg: Leg, count: number): Promise<string> {
 async function finish({ trial }: Leg, job: Job, count: number): Promise<Job> {
   await drained(`left to ${job.kind}`, async () => {
     job = await trial.api.job({ id: job.id });
-    return job.finishedAt ? 0 : Math.max(1, count - job.done);
+    return job.finishedAt ? 0 : 1 + Math.abs((job.total ?? count) - job.done);
   });
-  if (job.state === "done" && job.done >= count) return job;
-  throw new Error(`${job.kind} is ${job.state} after ${job.done} of ${count}: ${job.error}`);
+  const found = sum(job.tally.map((finding) => finding.count));
+  if (job.state === "done" && found >= count) return job;
+  throw new Error(`${job.kind} is ${job.state} after ${found} of ${count}: ${job.error}`);
 }
 
 async function replay(leg: Leg, count: number): Promise<number> {

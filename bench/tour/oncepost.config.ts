@@ -11,7 +11,8 @@ const apiKey = "bench";
 
 const MAILERS: Record<string, (baseUrl: string) => Mailer> = {
   resend: (baseUrl) => mailers.resend({ apiKey, baseUrl }),
-  mailblastr: (baseUrl) => mailers.mailblastr({ apiKey, baseUrl }),
+  // Its default, the provider's own limit, would be all that is measured.
+  mailblastr: (baseUrl) => mailers.mailblastr({ apiKey, baseUrl, perSecond: 100_000 }),
   postmark: (baseUrl) => mailers.postmark({ apiKey, baseUrl }),
   sendgrid: (baseUrl) => mailers.sendgrid({ apiKey, baseUrl }),
   mailgun: (baseUrl) => mailers.mailgun({ apiKey, baseUrl, domain: "mg.example" }),
@@ -32,23 +33,29 @@ for (const [name, secret] of Object.entries(variant.secrets ?? {})) {
   sources[`x-${name}`] = PROVIDERS[name]!.source(secret, async () => new Response(variant.amazonKey));
 }
 
-const orders = records.http<Order>({ base: env("SHOP_API_URL"), url: "/orders?ids={ids}" });
-const rules = Array.from({ length: variant.rules ?? 0 }, (_, index) =>
-  rule({
-    name: `share-${index}`,
-    on: { stripe: ["charge.succeeded"] },
+const orders = records.http<Order>({
+  base: env("SHOP_API_URL"),
+  url: "/orders?ids={ids}",
+  headers: (tenant) => ({ "x-shop": tenant.name }),
+});
+
+function receipt(name: string, type: string, suits: (order: Order) => boolean): ConfigOptions["rules"][number] {
+  return rule({
+    name,
+    on: { stripe: [type] },
     record: orders.by((event) => event.data.object.metadata.order_id),
-    when: (order) => orderOf(order.email) % variant.rules! === index,
+    when: suits,
     key: (order) => [order.id],
     send: email({ to: (order) => order.email, template: "receipt" }),
-  }),
-);
+  });
+}
 
-export default {
-  ...shop,
-  sources,
-  tenants,
-  retention: variant.retention,
-  rules: [...shop.rules, ...rules],
-  templates: "../../examples/shop/templates",
-};
+const { rules: shares = 0, retention } = variant;
+const rules = [
+  receipt("receipt", "payment_intent.succeeded", (order) => order.state === "paid"),
+  ...Array.from({ length: shares }, (_, index) =>
+    receipt(`share-${index}`, "charge.succeeded", (order) => orderOf(order.email) % shares === index),
+  ),
+];
+
+export default { ...shop, sources, tenants, rules, retention, templates: "../../examples/shop/templates" };

@@ -23,10 +23,12 @@ async function startWithSources(leg: Leg): Promise<Sign> {
 export async function sources(leg: Leg): Promise<void> {
   const sign = await startWithSources(leg);
   for (const name of Object.keys(PROVIDERS)) {
+    // Where the id is not signed, two samples of the same millisecond would rightly count as one event.
+    let time = Date.now();
     await leg.compare(`Events from ${name}`, Math.ceil(leg.few / 2), (count) =>
       leg.events(
         count,
-        Array.from({ length: count }, () => sign(name)),
+        Array.from({ length: count }, () => sign(name, { time: time++ })),
       ),
     );
   }
