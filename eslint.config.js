@@ -46,5 +46,6 @@ export default ts.config(
   ),
   layer("services/console/page", { may: ["console/api"] }),
   layer("infra", { may: ["core", "schemas", "runtime"] }),
-  layer("examples", { may: ["infra", "runtime"] }),
+  layer("examples", { may: [] }),
+  layer("examples/shop/demo", { may: ["core", "runtime", "infra"] }),
 );

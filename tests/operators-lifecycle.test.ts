@@ -95,6 +95,7 @@ describe("erasure", () => {
     expect(String(await payloadOf(neighbour))).toContain(`fore${email}`);
     expect(JSON.parse(await payloadOf(needed)).data.object.receipt_email).toBe("[erased]");
     o.shop.put({ id: "e-other", held: false });
+    await o.hasten("e-other");
     await o.reaches("e-other", "accepted");
 
     const before = o.resend.mailTo(email).length;

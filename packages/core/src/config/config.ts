@@ -27,7 +27,7 @@ export interface ConfigOptions<Sources extends Record<string, Source> = Record<s
   /** How often a tenant function is asked for every tenant again. Every minute by default. */
   refreshTenants?: Duration;
 
-  rules: readonly Rule<NoInfer<keyof Sources & string>>[];
+  rules: readonly Rule<NoInfer<keyof Sources & string> | "oncepost">[];
   /** Names of rules, or of steps as `rule/step`, that are gone for good. */
   retired?: readonly string[];
 

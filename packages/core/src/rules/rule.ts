@@ -48,7 +48,7 @@ export interface RuleOptions<Rec, SourceName extends string = string, Payload = 
   /** After a rename, the name that the rule first had. Its operations stay stored under that name. */
   formerly?: string;
   /** Event types by source name. A type may end in `*`. `oncepost` is the source of look-ups and unsubscribe links. */
-  on: { [Name in SourceName]?: readonly string[] } & { oncepost?: readonly string[] };
+  on: { [Name in SourceName]?: readonly string[] };
   record?: RecordOf<Rec, Payload>;
   /** Asked when the event arrives, and again just before sending. */
   when?(record: Rec, event: Event<Payload>): boolean | Objection;
@@ -88,8 +88,11 @@ export function rule<Rec = undefined, SourceName extends string = string>(
 type PayloadOf<S> = S extends { check(payload: unknown): infer P } ? (unknown extends P ? Untyped : P) : Untyped;
 
 /** `rule`, with source names completed and payloads typed by the sources' schemas. */
-export function rulesFor<Sources extends object>(): <Rec = undefined, Name extends keyof Sources & string = never>(
-  options: RuleOptions<Rec, Name, PayloadOf<Sources[Name]>>,
+export function rulesFor<Sources extends object>(): <
+  Rec = undefined,
+  Name extends (keyof Sources & string) | "oncepost" = never,
+>(
+  options: RuleOptions<Rec, Name, PayloadOf<Sources[Name & keyof Sources]>>,
 ) => Rule<Name> {
   return rule;
 }
