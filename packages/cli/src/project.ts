@@ -5,7 +5,7 @@ import { ConfigError } from "@oncepost/core/config/error";
 import { setting } from "@oncepost/runtime/service/settings";
 import type { Command } from "commander";
 
-export function configPath(): string {
+function configPath(): string {
   return resolve(setting("ONCEPOST_CONFIG") ?? "oncepost.config.ts");
 }
 

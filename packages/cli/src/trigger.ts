@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
+import { own } from "@oncepost/core/collections";
 import type { Config } from "@oncepost/core/config/config";
 import { ConfigError, describeError } from "@oncepost/core/config/error";
 import { file, type Secrets } from "@oncepost/core/config/secrets";
-import { own } from "@oncepost/core/config/tenant-check";
 import { json } from "@oncepost/core/sources/body";
 import { withValue } from "@oncepost/core/sources/fields";
 import { newEventId, signDelivery, type Signed } from "@oncepost/core/sources/sign";

@@ -1,6 +1,7 @@
+import { own } from "@oncepost/core/collections";
 import { describeError } from "@oncepost/core/config/error";
 import type { Secrets } from "@oncepost/core/config/secrets";
-import { own, secretsFor } from "@oncepost/core/config/tenant-check";
+import { secretsFor } from "@oncepost/core/config/tenant-check";
 import type { Reading, Source, SourceEvent } from "@oncepost/core/sources/source";
 import type { Service } from "@oncepost/runtime/service/service";
 import { Refused } from "./refusal.js";

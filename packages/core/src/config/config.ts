@@ -67,6 +67,11 @@ export interface Config extends Omit<ConfigOptions, "templates" | "retry"> {
   readonly retry: { attempts: number; firstMs: number; mostMs: number };
 }
 
+/** A function may give any number of tenants. */
+export function areSeveral(tenants: ConfigOptions["tenants"]): boolean {
+  return typeof tenants === "function" || Object.keys(tenants).length > 1;
+}
+
 export function defineConfig<Sources extends Record<string, Source>>(
   options: ConfigOptions<Sources>,
 ): ConfigOptions<Sources> {

@@ -1,5 +1,6 @@
+import { own } from "../collections.js";
 import { OWN_SOURCE } from "../projections/feedback.js";
-import type { Config } from "./config.js";
+import { areSeveral, type Config } from "./config.js";
 import { ConfigError } from "./error.js";
 
 /** The mistakes that lie between the sources and the options for feedback and backfill. */
@@ -8,7 +9,7 @@ export function checkFeedbackOptions({ sources, tenants, backfill = {} }: Config
     throw new ConfigError(`A source cannot be named "${OWN_SOURCE}": look-ups and unsubscribe links have that name.`);
   }
   for (const [name, archive] of Object.entries(backfill)) {
-    const source = Object.hasOwn(sources, name) ? sources[name] : undefined;
+    const source = own(sources, name);
     if (!source) {
       throw new ConfigError(
         `backfill names "${name}", which is not a source. The sources are: ${Object.keys(sources).join(", ")}.`,
@@ -19,8 +20,7 @@ export function checkFeedbackOptions({ sources, tenants, backfill = {} }: Config
         `backfill.${name} lists ${archive?.provider}'s events, but the source is ${source.provider}.`,
       );
     }
-    const several = typeof tenants === "function" || Object.keys(tenants).length > 1;
-    if (several && !source.shared && !archive.perTenant) {
+    if (areSeveral(tenants) && !source.shared && !archive.perTenant) {
       throw new ConfigError(
         `backfill.${name} lists the same events for every tenant, so one tenant would get another's. Make its apiKey a function of the tenant.`,
       );

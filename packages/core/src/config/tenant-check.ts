@@ -1,3 +1,4 @@
+import { own } from "../collections.js";
 import { toAddress } from "../effects/recipients.js";
 import { isObject } from "../json.js";
 import type { Source } from "../sources/source.js";
@@ -26,7 +27,7 @@ export function isTenantName(name: string): boolean {
 /** Applies the config's defaults. Throws a ConfigError that names the tenant when it could not work. */
 export function makeTenant(config: Config, name: string, options: TenantOptions): Tenant {
   return naming(`Tenant ${JSON.stringify(name)}`, () => {
-    checkShape(name, options);
+    checkOptions(name, options);
     const tenant = withDefaults(config, name, options);
     checkFormats(tenant);
     checkSources(config, tenant);
@@ -55,10 +56,6 @@ export function secretsFor(tenant: Tenant, name: string, source: Source): Secret
   return own(tenant.secrets, name) ?? (source.shared ? undefined : source.secret);
 }
 
-export function own<Value>(record: Record<string, Value> | undefined, key: string): Value | undefined {
-  return record && Object.hasOwn(record, key) ? record[key] : undefined;
-}
-
 /** Throws a ConfigError that names the source when a secret is missing or cannot be one of its provider's. */
 export function checkSecrets(name: string, source: Source, secrets: Secrets): void {
   naming(`source "${name}"`, () => {
@@ -69,7 +66,7 @@ export function checkSecrets(name: string, source: Source, secrets: Secrets): vo
   });
 }
 
-function checkShape(name: string, options: TenantOptions): void {
+function checkOptions(name: string, options: TenantOptions): void {
   if (!isTenantName(name)) throw new ConfigError("A name is 1 to 128 characters, with no slash or control character.");
   if (!isObject(options)) throw new ConfigError("Its options must be an object, such as {}.");
   const stray = Object.keys(options).find((field) => !FIELDS.includes(field));

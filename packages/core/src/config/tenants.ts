@@ -1,14 +1,15 @@
 import { setImmediate as pause } from "node:timers/promises";
+import { own } from "../collections.js";
 import { backoff, milliseconds } from "../duration.js";
 import { isObject } from "../json.js";
 import type { Tenant, TenantOptions, Tenants } from "../tenant.js";
 import type { Config, TenantFunction, TenantQuestion } from "./config.js";
 import { describeError } from "./error.js";
-import { checkSecrets, isTenantName, own } from "./tenant-check.js";
+import { checkSecrets, isTenantName } from "./tenant-check.js";
 import { accountKey, accountKeys, Directory, type Entry } from "./tenant-directory.js";
 
 /** What `onError` gets for a name when the tenant function itself fails. */
-export const ALL_TENANTS = "*";
+const ALL_TENANTS = "*";
 
 const LIST_TIMEOUT_MS = 30_000;
 /** Leaves the ingress time to answer inside the 3 s that Slack allows. */

@@ -1,3 +1,4 @@
+import { own } from "../collections.js";
 import { ConfigError } from "../config/error.js";
 import type { Event, Untyped } from "../rules/rule.js";
 import type { Rendered, Rendering, Step, StepOptions, Subject, Target } from "../rules/step.js";
@@ -153,7 +154,7 @@ function senderOf({ from }: EmailOptions, tenant: Tenant): Address {
 }
 
 function mailerOf(tenant: Tenant, name: string): Mailer {
-  const mailer = Object.hasOwn(tenant.mailers, name) ? tenant.mailers[name] : undefined;
+  const mailer = own(tenant.mailers, name);
   if (!mailer) throw new ConfigError(`The tenant "${tenant.name}" has no mailer named "${name}".`);
   return mailer;
 }

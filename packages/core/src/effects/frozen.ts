@@ -17,7 +17,7 @@ export interface HttpRequest {
 }
 
 /** The formats whose body is one `Mail`, or one `HttpRequest`, as JSON. */
-export const MAIL_FORMAT = "mail";
+const MAIL_FORMAT = "mail";
 export const HTTP_FORMAT = "http";
 
 /** For a provider with no idempotency key, whose request need not be the same bytes twice. */

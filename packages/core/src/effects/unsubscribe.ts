@@ -25,7 +25,7 @@ export function unsubscribeLink({ config, tenant, rule, operationId }: Rendering
 }
 
 /** Signs with the first secret. */
-export function signLeave(secrets: Secrets, { tenant, category, operationId }: Leave): string {
+function signLeave(secrets: Secrets, { tenant, category, operationId }: Leave): string {
   const claim = Buffer.from(`${tenant}/${category}/${operationId}`);
   return Buffer.concat([signature(keysOf(secrets)[0]!, claim), claim]).toString("base64url");
 }

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Config } from "../config/config.js";
+import { areSeveral, type Config } from "../config/config.js";
 import { ConfigError } from "../config/error.js";
 import { callback, checkShape, duration, name } from "../config/shape.js";
 import { OWN_SOURCE } from "../projections/feedback.js";
@@ -71,8 +71,7 @@ function stepMistake({ steps }: Rule): string | undefined {
 }
 
 function tenantMistake({ tenants }: Config, { record }: Rule): string | undefined {
-  const several = typeof tenants === "function" || Object.keys(tenants).length > 1;
-  if (!several || !record || record.loader.perTenant) return undefined;
+  if (!areSeveral(tenants) || !record || record.loader.perTenant) return undefined;
   return (
     "loads the same records for every tenant, so one tenant's event could reach another's customer. Make the " +
     "loader's url, headers or db a function of the tenant, or use $2 (the tenant's name) in its query"

@@ -8,7 +8,7 @@ import { keeper } from "./keep.js";
 import type { Provider, Report, SourceOptions } from "./provider.js";
 import type { Delivery, Reading, Source, SourceEvent, Unreadable } from "./source.js";
 
-export const MAX_BATCH = 10_000;
+const MAX_BATCH = 10_000;
 export const MAX_ID_BYTES = 1024;
 const UNKNOWN_TYPE = "unknown";
 

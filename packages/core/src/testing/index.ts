@@ -1,7 +1,7 @@
 import { fileURLToPath } from "node:url";
+import { own } from "../collections.js";
 import { checkConfig } from "../config/check.js";
 import type { ConfigOptions } from "../config/config.js";
-import { own } from "../config/tenant-check.js";
 import type { Source } from "../sources/source.js";
 import { readerOf, Rehearsal, type Rehearsed, type Scene } from "./rehearsal.js";
 

@@ -1,6 +1,7 @@
+import { own } from "../collections.js";
 import type { Config } from "../config/config.js";
 import { ConfigError, describeError } from "../config/error.js";
-import { own, withDefaults } from "../config/tenant-check.js";
+import { withDefaults } from "../config/tenant-check.js";
 import type { HttpRequest } from "../effects/frozen.js";
 import type { Mail } from "../effects/mail.js";
 import { operationId } from "../identity.js";

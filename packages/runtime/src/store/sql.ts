@@ -29,12 +29,12 @@ export function join(parts: readonly Sql[], separator: ", " | " and " | " or " |
 }
 
 /** Postgres refuses NUL in text. Identities are digests of the exact text, so this changes only what is shown. */
-export function storable(text: string): string {
+export function withoutNul(text: string): string {
   return text.includes("\0") ? text.replaceAll("\0", "\uFFFD") : text;
 }
 
 function bindable(value: unknown): unknown {
-  if (typeof value === "string") return storable(value);
+  if (typeof value === "string") return withoutNul(value);
   return Array.isArray(value) ? value.map(bindable) : value;
 }
 

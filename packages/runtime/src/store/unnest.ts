@@ -1,4 +1,4 @@
-import { Sql, storable } from "./sql.js";
+import { Sql, withoutNul } from "./sql.js";
 
 const POSTGRES_EPOCH_MS = 946_684_800_000;
 const ARRAY_HEADER_BYTES = 20;
@@ -42,8 +42,8 @@ function column<Value>(type: ColumnType<Value>): ColumnOf<Value> {
 export const text = column<string>({
   name: "text",
   oid: 25,
-  size: (value) => Buffer.byteLength(storable(value)),
-  write: (value, into, at) => into.write(storable(value), at),
+  size: (value) => Buffer.byteLength(withoutNul(value)),
+  write: (value, into, at) => into.write(withoutNul(value), at),
 });
 
 export const uuid = column<string>({

@@ -1,6 +1,7 @@
 import { ConfigError } from "../../config/error.js";
 import type { Feedback, FeedbackKind } from "../../projections/feedback.js";
 import type { Untyped } from "../../rules/rule.js";
+import { operationTag } from "../../sources/reports.js";
 import { limitsOf } from "../account.js";
 import { normalizeAddress } from "../address.js";
 import type { Found, LookUp } from "../effect.js";
@@ -82,7 +83,8 @@ async function lookUp(api: Api, request: LookUp): Promise<Found[]> {
   try {
     for await (const listed of listSince(api, request)) {
       if (![listed.to].flat().some((to) => recipients.has(normalizeAddress(String(to))))) continue;
-      const operationId = operationOf(await api.find(`/emails/${encodeURIComponent(listed.id)}`, request));
+      const mail = await api.find(`/emails/${encodeURIComponent(listed.id)}`, request);
+      const operationId = operationTag(mail?.tags);
       if (operationId && operationIds.includes(operationId)) found.push({ operationId, providerId: listed.id });
       if (found.length === operationIds.length) break;
     }
@@ -106,11 +108,6 @@ async function* listSince(api: Api, request: LookUp): AsyncGenerator<Untyped> {
   }
 }
 
-function operationOf(mail: Untyped): string | undefined {
-  const tags = mail?.tags;
-  return Array.isArray(tags) ? tags.find((tag) => tag?.name === "op_id")?.value : tags?.op_id;
-}
-
 const LAST_EVENTS = new Map<string, FeedbackKind[]>([
   ["sent", ["sent"]],
   ["delivered", ["delivered"]],
@@ -132,7 +129,7 @@ export async function status(api: Api, id: string, signal: AbortSignal): Promise
       messageId: id,
       time: mail.created_at,
       recipient: [mail.to].flat()[0],
-      operationId: operationOf(mail),
+      operationId: operationTag(mail.tags),
     }),
   );
 }
