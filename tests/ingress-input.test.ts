@@ -237,3 +237,14 @@ test("unfinished bodies can hold only so much memory, and give it back", async (
   for (const { socket } of senders) socket.destroy();
   await eventually(async () => expect(await post(stripe(most))).toMatchObject({ status: 200 }));
 });
+
+test("a signature in a gzip comment vouches for nothing that the stream inflates to", async () => {
+  const genuine = ingress.sign("mailgun");
+  const { signature, ...event } = JSON.parse(`${genuine.body}`);
+  const stream = gzipSync(JSON.stringify({ ...event, signature: { ...signature, token: "another" } }));
+  const [head, rest] = [stream.subarray(0, 10), stream.subarray(10)];
+  head[3] = 0x10;
+  const body = Buffer.concat([head, Buffer.from(`=&${new URLSearchParams(signature)}&rest=\0`), rest]);
+  const headers = { "content-encoding": "gzip", "content-type": "application/x-www-form-urlencoded; charset=latin1" };
+  expect(await post({ ...genuine, headers, body })).toMatchObject({ status: 401, cause: "mismatch" });
+});

@@ -69,8 +69,9 @@ async function verify(source: Source, delivery: Delivery, secrets: Secrets, comp
   try {
     const verdict = await authenticate(source, delivery, secrets);
     if ("secret" in verdict) return verdict.secret;
-    // Senders differ on whether they sign before or after they compress.
-    if (compressed && verdict.cause === "mismatch")
+    // Senders differ on whether they sign before or after they compress. A scheme that parses the body gets no second
+    // try, since compressed bytes can parse as one message and inflate to another.
+    if (compressed && source.signs === "bytes" && verdict.cause === "mismatch")
       return await verify(source, { ...delivery, body: compressed }, secrets);
     throw new Refused(verdict.cause, verdict.detail, { secrets: verdict.tried });
   } catch (error) {

@@ -21,6 +21,7 @@ export function defineSource<Payload>(provider: Provider, options: SourceOptions
     isFeedback: provider.isFeedback ?? (() => false),
     // With no schema, Payload is `unknown` unless the user has asserted a type.
     check: (payload) => (options.schema ? validate(options.schema, payload) : (payload as Payload)),
+    signs: scheme.signs,
     checkSecret: scheme.checkSecret,
     verify: scheme.verify,
     read: reader(provider, options),

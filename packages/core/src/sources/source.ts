@@ -41,6 +41,8 @@ export interface Draft {
 
 /** How a provider proves that a delivery is its own. */
 export interface Scheme {
+  /** `bytes`: the body as it stands, unparsed. `url`: our URL too, so a delivery is valid at no other. */
+  readonly signs?: "bytes" | "url";
   /** Throws when the text cannot be a secret of this scheme. */
   checkSecret?(secret: string): void;
   /** Undefined when the delivery is authentic under this secret. Throws when that cannot be told now. */

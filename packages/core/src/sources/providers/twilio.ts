@@ -65,6 +65,7 @@ function scheme(base: URL): Scheme {
   const hosts = [base.host, base.hostname, `${base.hostname}:${port}`];
   const bases = [...new Set(hosts)].map((host) => `${base.protocol}//${host}${folder}`);
   return {
+    signs: "url",
     verify(delivery, secret) {
       const signature = header(delivery, SIGNATURE);
       if (!signature) return missing(`${SIGNATURE} header`);

@@ -99,7 +99,7 @@ export function headerScheme(layout: Layout, algorithm: Algorithm): Required<Sch
     return { ...draft, headers };
   }
 
-  return { checkSecret: (secret) => void algorithm.checkSecret?.(secret), verify, sign };
+  return { signs: "bytes", checkSecret: (secret) => void algorithm.checkSecret?.(secret), verify, sign };
 }
 
 function headerAt(spellings: HeaderNames): { name: string; read(delivery: Delivery): string | undefined } {

@@ -52,6 +52,7 @@ export function standardScheme(families: readonly string[], { tolerance, endpoin
     : headerScheme({ ...layout, prefix: "v1a," }, keyPairAlgorithm(ed25519));
   const schemeOf = (secret: string): Required<Scheme> => (isAsymmetric(secret) ? asymmetric : symmetric);
   return {
+    signs: "bytes",
     checkSecret: (secret) => schemeOf(secret).checkSecret(secret),
     verify: (delivery, secret) => schemeOf(secret).verify(delivery, secret),
     sign: (draft, secret) => schemeOf(secret).sign(draft, secret),
