@@ -206,7 +206,7 @@ describe("bodies", () => {
     const slack = sources.slack().read(delivery({ token, event_id: "e" }));
     const sns = sources
       .ses()
-      .read(delivery({ MessageId: "m", Message: "{}", UnsubscribeURL: `https://x.example/${token}` }));
+      .read(delivery({ MessageId: "m", Message: "{}", UnsubscribeURL: `https://sns.example/${token}` }));
     expect(slack.events[0]!.payload.toString()).toBe('{"token":"concealed","event_id":"e"}');
     expect(sns.original!.toString()).toBe('{"MessageId":"m","Message":"{}","UnsubscribeURL":"concealed"}');
   });

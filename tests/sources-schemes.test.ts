@@ -71,6 +71,16 @@ describe("providers that have no SDK to compare with", () => {
   });
 });
 
+test("the tail of a captured body cannot pass as a delivery of its own", async () => {
+  const source = sources.svix({ secret: "whsec_a2V5" });
+  const now = Math.floor(Date.now() / 1000);
+  const [start, tail] = ['{"subject":"', 'type=order.paid&rest="}'];
+  const { headers } = signDelivery(source, { id: "msg_1", time: now * 1000, body: `${start}.${now}.${tail}` });
+  const recut = { ...headers, ...FORM, "svix-id": `msg_1.${now}.${start}` };
+  expect(await verdict(source, { headers: recut, body: tail })).toBe("malformed");
+  expect(await verdict(source, signDelivery(source, { id: "evt.1.a" }))).toBe("verified");
+});
+
 describe("Amazon SNS", () => {
   const { secret: topic, signing } = snsTopic();
   const HOST = "https://sns.eu-west-1.amazonaws.com";
@@ -112,6 +122,15 @@ describe("Amazon SNS", () => {
     expect(await verdict(source, message({ TopicArn: `${topic}2` }))).toBe("mismatch");
     expect(await verdict(source, { body: "{}", headers: { "x-amz-sns-rawdelivery": "true" } })).toBe("unsigned");
     expect(await verdict(source, message({}))).toBe("mismatch");
+  });
+
+  test("a captured message cannot be given a new id", async () => {
+    const { source, message } = withAmazon();
+    const captured = JSON.parse(`${message({ Subject: "Notice" }).body}`);
+    const { MessageId, Subject, ...rest } = captured;
+    const recut = { ...rest, MessageId: `${MessageId}\nSubject\n${Subject}` };
+    expect(await verdict(source, { body: recut })).toBe("malformed");
+    expect(eventIn(source, { ...captured, UnsubscribeURL: MessageId.slice(0, 20) }).id).toBe(MessageId);
   });
 
   test("a certificate that cannot be fetched is our fault, not a refusal", async () => {

@@ -38,8 +38,8 @@ export interface Provider extends EventFields, Protocol {
   isFeedback?(type: string): boolean;
   /** What an event says of mail that was sent, or of its recipient. */
   reports?(payload: unknown, type: string): Report[];
-  /** A top-level field of the body that holds a credential, which is blanked before anything is stored. */
-  credential?: string;
+  /** A credential in the body, which is blanked wherever it stands before anything is stored. */
+  credential?(body: unknown): string | undefined;
   /** The headers that go with a body, besides its signature. */
   headers?(draft: Draft): Record<string, string>;
   sample: Source["sample"];

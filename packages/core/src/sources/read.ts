@@ -3,7 +3,7 @@ import { describeError } from "../config/error.js";
 import { stringifyJson } from "../json.js";
 import type { Feedback } from "../projections/feedback.js";
 import { parseBody, peek } from "./body.js";
-import { getter, text, textAt, timeOf } from "./fields.js";
+import { getter, text, timeOf } from "./fields.js";
 import { keeper } from "./keep.js";
 import type { Provider, Report, SourceOptions } from "./provider.js";
 import type { Delivery, Reading, Source, SourceEvent, Unreadable } from "./source.js";
@@ -25,7 +25,7 @@ export function reader(provider: Provider, options: SourceOptions): Source["read
     return { events, original: options.keep || events[0]?.payload === wire ? undefined : wire };
   };
   return (given, wire) => {
-    const delivery = provider.credential ? conceal(given, provider.credential) : given;
+    const delivery = provider.credential ? conceal(given, provider.credential(peek(given))) : given;
     const original = wire && wire !== given.body ? wire : delivery.body;
     try {
       return read(delivery, original);
@@ -107,8 +107,7 @@ function complete(report: Report, eventTime: number): Feedback {
   };
 }
 
-function conceal(delivery: Delivery, field: string): Delivery {
-  const credential = textAt(peek(delivery), field);
+function conceal(delivery: Delivery, credential: string | undefined): Delivery {
   // Something short is no credential, and could match other text.
   if (!credential || credential.length < 16) return delivery;
   const body = Buffer.from(delivery.body.toString("latin1").replaceAll(credential, "concealed"), "latin1");

@@ -45,7 +45,7 @@ export function ses<Payload = unknown>(options: SesOptions<Payload> = {}): Sourc
       takes: ["topic", "tolerance", "fetch"],
       scheme,
       handshake,
-      credential: "UnsubscribeURL",
+      credential: unsubscribeUrl,
       split: (message) => [eventIn(message)],
       id: ofMessage("MessageId"),
       type: ["eventType", "notificationType", ofMessage("Type")],
@@ -67,6 +67,12 @@ export function ses<Payload = unknown>(options: SesOptions<Payload> = {}): Sourc
 
 function ofMessage(name: string): Field {
   return (_, delivery) => at(peek(delivery), name);
+}
+
+/** It is not signed, so anything but a link could be a piece of the signed id, put there to have that changed. */
+function unsubscribeUrl(message: unknown): string | undefined {
+  const url = textAt(message, "UnsubscribeURL");
+  return url?.startsWith("https://sns.") ? url : undefined;
 }
 
 /** At set-up, and when a subscription ends, the message is a sentence. */

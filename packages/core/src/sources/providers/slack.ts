@@ -25,7 +25,7 @@ export function slack<Payload = unknown>(options: TimedOptions<Payload> = {}): S
       time: "event_time",
       resource,
       accounts: (payload) => [team(payload), at(payload, "enterprise_id")],
-      credential: "token",
+      credential: (body) => textAt(body, "token"),
       // Slack shows a command's answer to the person who typed it.
       acknowledgement: {},
       greet: ({ body }) => (body.length < 200 && SSL_CHECK.test(body.toString()) ? {} : undefined),

@@ -5,6 +5,9 @@ import { header, seconds } from "../fields.js";
 import type { Delivery, Draft, Refusal, Scheme } from "../source.js";
 import { checkAge, entries, malformed, MISMATCH, missing, same } from "./checks.js";
 
+/** A captured `{id}.{timestamp}.{body}` could be cut again, with the tail of its body as a delivery of its own. */
+const HOLDS_A_TIME = /\.\d{10,13}\./;
+
 /** A header's name, or its several spellings. The first is the one to send. */
 type HeaderNames = string | readonly string[];
 
@@ -83,6 +86,7 @@ export function headerScheme(layout: Layout, algorithm: Algorithm): Required<Sch
     if (timestamp && !time) return malformed(`the ${(ownTime ?? signature).name} header gives no timestamp`);
     const signedId = id?.read(delivery) ?? "";
     if (id && !signedId) return malformed(`the ${id.name} header is missing`);
+    if (HOLDS_A_TIME.test(signedId)) return malformed(`the ${id?.name} header holds a timestamp between dots`);
     if (!algorithm.matches(message(signedId, time, delivery.body), signatures, secret)) return MISMATCH;
     return timestamp && checkAge(time, delivery, toleranceMs);
   }

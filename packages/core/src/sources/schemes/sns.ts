@@ -38,6 +38,8 @@ export function sns(options: SnsOptions): Scheme & Pick<Protocol, "handshake"> {
     const signature = textAt(message, "Signature");
     if (!signature) return missing("Signature in the body");
     if (at(message, "TopicArn") !== topic) return { cause: "mismatch", detail: "the topic is not an allowed one" };
+    // Fields are joined by line breaks, so an id that swallowed the Subject would be a new event, validly signed.
+    if (!/^[\w-]+$/.test(textAt(message, "MessageId") ?? "")) return malformed("the MessageId is not an id");
     const url = textAt(message, "SigningCertURL") ?? "";
     if (!/^[\w-]{1,200}\.pem$/.test(pathAtAmazon(url, topic) ?? "")) {
       return malformed("the SigningCertURL is not a certificate on the SNS host of the topic's region");
