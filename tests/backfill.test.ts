@@ -43,7 +43,7 @@ function paid(order, time = Date.now() - HOUR, account = undefined) {
 
 async function deliver(path, { payload }) {
   const url = `${system.url("ingress")}/hooks/${path}`;
-  const signed = signDelivery(sources.stripe(), { secret: "whsec_stripe", body: payload, url });
+  const signed = signDelivery(sources.stripe(), { secret: `whsec_${path.split("/")[0]}`, body: payload, url });
   await until(async () => (await fetch(signed.url, signed)).status === 200);
 }
 
@@ -174,7 +174,7 @@ test.each([
   [{ other: archives.stripe({ apiKey: "sk" }) }, "which is not a source"],
 ])("a config's mistake is refused: %#", (backfill, words) => {
   const config = {
-    sources: { stripe: sources.stripe({ secret: "s" }) },
+    sources: { stripe: sources.stripe() },
     tenants: { a: {}, b: {} },
     rules: [],
     backfill,

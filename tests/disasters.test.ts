@@ -60,7 +60,7 @@ test("a restore halts sending by itself, and recovery mails nobody again", async
   await p.reaches("by-smtp", "accepted");
   const [{ id, operationId }] = p.mail("heard-of");
   const feedback = signDelivery(sources.resend(), {
-    secret: "whsec_cmVzZW5k",
+    secret: `whsec_${btoa("north")}`,
     url: `${p.system.url("ingress")}/hooks/north/resend`,
     body: {
       type: "email.delivered",

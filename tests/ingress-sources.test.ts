@@ -73,7 +73,7 @@ function altered(signed: ReturnType<Ingress["sign"]>) {
 test("every source's secret rotates without a restart, and each event says which one verified it", async () => {
   await Promise.all(
     Object.entries(PROVIDERS).map(async ([name, provider]) => {
-      const [first, second] = [ingress.keys[name]!, provider.keys()];
+      const [first, second] = [provider.keys(), provider.keys()];
       const status = async (secret: string) => (await post(ingress.sign(name, { secret }, "rotating"))).status;
       ingress.write(`${name}.rotating`, `${second.secret} name=second\n${first.secret} name=first until=2999-01-01`);
       await eventually(async () => expect(await status(second.signing)).toBe(200));
@@ -216,7 +216,7 @@ describe("oncepost trigger", () => {
       "--key",
       ingress.write("key", ingress.keys.sendgrid!.signing),
     ];
-    const { stdout } = await trigger("sendgrid", "open", "--tenant", "acme", ...files);
+    const { stdout } = await trigger("sendgrid", "open", "--tenant", "shop", ...files);
     expect(`${(await eventOf(stdout)).original}`).toBe(content);
   });
 

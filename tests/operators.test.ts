@@ -28,7 +28,7 @@ describe("finding out why", () => {
     const { id, provider_id } = await operation("story");
     const now = new Date().toISOString();
     const feedback = signDelivery(sources.resend(), {
-      secret: "whsec_ZmVlZGJhY2stc2VjcmV0LTEyMzQ1Njc4",
+      secret: `whsec_${btoa("north")}`,
       body: { type: "email.delivered", created_at: now, data: { email_id: provider_id, to: ["story@example.com"] } },
       url: `${o.system.url("ingress")}/hooks/north/resend`,
     });

@@ -20,15 +20,15 @@ const MAILERS: Record<string, (baseUrl: string) => Mailer> = {
   smtp: (url) => mailers.smtp({ host: "127.0.0.1", port: Number(new URL(url).port) }),
 };
 
-const tenants: Record<string, TenantOptions> = { shop: { from } };
+const tenants: Record<string, TenantOptions> = { shop: { from, secrets: { resend: env("RESEND_WEBHOOK_SECRET") } } };
 for (let index = 0; index < (variant.tenants ?? 0); index++) {
   tenants[`t${index}`] = { from, secrets: { stripe: tenantSecret(index) } };
 }
 for (const [name, url] of Object.entries(variant.mailers ?? {})) {
-  tenants[name] = { from, mailers: { default: MAILERS[name]!(url) } };
+  tenants[name] = { from, secrets: { stripe: tenantSecret(name) }, mailers: { default: MAILERS[name]!(url) } };
 }
 
-const sources: ConfigOptions["sources"] = { ...shop.sources };
+const sources: ConfigOptions["sources"] = { ...shop.sources, resend: { ...shop.sources.resend, secret: undefined } };
 for (const [name, secret] of Object.entries(variant.secrets ?? {})) {
   sources[`x-${name}`] = PROVIDERS[name]!.source(secret, async () => new Response(variant.amazonKey));
 }

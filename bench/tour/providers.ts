@@ -4,6 +4,7 @@ import { amazonKey, PROVIDERS, PUBLIC_URL } from "../../tests/support/providers.
 import { requestBytes } from "../harness/load.ts";
 import { stripeEvent, stripeRequest } from "../harness/webhooks.ts";
 import type { Leg } from "./leg.ts";
+import { tenantSecret } from "./variant.ts";
 
 type Sign = (name: string, options?: SignOptions) => Buffer;
 
@@ -56,7 +57,7 @@ export async function mailers(leg: Leg): Promise<void> {
   await leg.start({ mailers: urls });
   for (const name of Object.keys(urls)) {
     await leg.compare(`Receipts through ${name}`, Math.ceil(leg.few / 2), (count) =>
-      leg.receipts(count, (order) => stripeRequest(stripeEvent(order), name)),
+      leg.receipts(count, (order) => stripeRequest(stripeEvent(order), name, tenantSecret(name))),
     );
   }
 }

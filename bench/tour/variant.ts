@@ -13,6 +13,6 @@ export interface Variant {
   retention?: "1s";
 }
 
-export function tenantSecret(index: number): string {
-  return `whsec_tenant_${index}`;
+export function tenantSecret(tenant: number | string): string {
+  return `whsec_tenant_${tenant}`;
 }

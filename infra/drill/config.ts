@@ -1,6 +1,6 @@
 import { defineConfig, email, env, mailers, records, rule, skip, sources, wait } from "@oncepost/core/index";
 import type { Order } from "../fakes/shop.js";
-import { MAILER_TIMEOUT_MS, SECRET } from "./terms.js";
+import { MAILER_TIMEOUT_MS, SECRETS } from "./terms.js";
 
 const orders = records.http<Order>({ base: env("DRILL_SHOP_URL"), url: "/orders?tenant={tenant}&ids={ids}" });
 
@@ -16,9 +16,12 @@ const keyless = mailers.ses({
 });
 
 export default defineConfig({
-  sources: { stripe: sources.stripe({ secret: SECRET }), resend: sources.resend({ secret: SECRET }) },
+  sources: { stripe: sources.stripe(), resend: sources.resend() },
   from: "orders@shop.example",
-  tenants: { keyed: { mailers: { default: keyed } }, keyless: { mailers: { default: keyless } } },
+  tenants: {
+    keyed: { secrets: { stripe: SECRETS.keyed, resend: SECRETS.keyed }, mailers: { default: keyed } },
+    keyless: { secrets: { stripe: SECRETS.keyless }, mailers: { default: keyless } },
+  },
   templates: "../../drill/templates",
   retry: { attempts: 100, first: "100ms", most: "1s" },
   rules: [

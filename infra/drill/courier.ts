@@ -2,10 +2,10 @@ import { signDelivery, sources } from "@oncepost/core/index";
 import { Pool } from "undici";
 import type { Books } from "./books.js";
 import type { Fleet, Instance } from "./fleet.js";
-import { SECRET } from "./terms.js";
+import { SECRETS } from "./terms.js";
 import type { Webhook } from "./webhooks.js";
 
-const SOURCES = { stripe: sources.stripe({ secret: SECRET }), resend: sources.resend({ secret: SECRET }) };
+const SOURCES = { stripe: sources.stripe(), resend: sources.resend() };
 /** Requests in flight to one ingress. */
 const CONNECTIONS = 200;
 const ANSWER_MS = 4000;
@@ -79,7 +79,7 @@ export class Courier {
 
   #send(route: Route, delivery: Delivery): void {
     const { order, part, id, tenant, source, body } = delivery.webhook;
-    const signed = signDelivery(SOURCES[source], { id, body });
+    const signed = signDelivery(SOURCES[source], { secret: SECRETS[tenant], id, body });
     let stored = false;
     const end = (): void => {
       route.open--;

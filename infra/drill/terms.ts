@@ -8,7 +8,10 @@ export const SERVICES = ["ingress", "processor", "dispatcher", "console"] as con
 export type ServiceName = (typeof SERVICES)[number];
 
 export const PARTITIONS = 6;
-export const SECRET = `whsec_${Buffer.from("known to every drill").toString("base64")}`;
+export const SECRETS: Record<TenantName, string> = {
+  keyed: `whsec_${btoa("the keyed drill")}`,
+  keyless: `whsec_${btoa("the keyless drill")}`,
+};
 
 /** Far below a mailer's default, so that leases run out within a drill. A lease is 5 s longer. */
 export const MAILER_TIMEOUT_MS = 3000;

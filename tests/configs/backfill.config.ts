@@ -5,14 +5,15 @@ const orders = records.one(async (id) => ({ id, name: id, email: `${id}@example.
 const notice = { key: (order) => [order.id], send: email({ to: (order) => order.email, template: "notice" }) };
 const quick = { perSecond: 1000 };
 const keyOf = (prefix: string) => (tenant) => `${prefix}_${tenant.name}`;
-const stripe = sources.stripe({ secret: "whsec_stripe" });
+const stripe = sources.stripe();
+const secretsOf = (name: string) => ({ stripe: `whsec_${name}`, watched: `whsec_${name}`, github: name });
 
 export default defineConfig({
   sources: {
     stripe,
     watched: stripe,
     connect: sources.stripe({ secret: "whsec_stripe", shared: true }),
-    github: sources.github({ secret: "a github secret" }),
+    github: sources.github(),
     resend: sources.resend({ secret: "whsec_cmVzZW5k", shared: true }),
   },
   backfill: {
@@ -28,8 +29,8 @@ export default defineConfig({
     resend: archives.resend({ ...quick, baseUrl: RESEND_ARCHIVE_URL, apiKey: "re_reader", webhookId: "hook" }),
   },
   tenants: {
-    north: { accounts: { connect: "acct_north" } },
-    south: { accounts: { connect: "acct_south", resend: "@south.example" } },
+    north: { secrets: secretsOf("north"), accounts: { connect: "acct_north" } },
+    south: { secrets: secretsOf("south"), accounts: { connect: "acct_south", resend: "@south.example" } },
   },
   from: "orders@shop.example",
   mailers: { default: mailers.resend({ apiKey: "re_test", baseUrl: RESEND_BASE_URL }) },

@@ -35,12 +35,16 @@ const forMail = (name: string, options = {}) =>
   });
 
 export default defineConfig({
-  sources: { stripe: sources.stripe({ secret: "whsec_test" }) },
+  sources: { stripe: sources.stripe() },
   from: "orders@shop.example",
   tenants: Object.fromEntries(
     Object.entries(accounts).map(([name, { provider, options, shop }]) => [
       name,
-      { mailers: { default: mailers[provider](options) }, settings: { shop, mail: options.baseUrl } },
+      {
+        secrets: { stripe: `whsec_${name}` },
+        mailers: { default: mailers[provider](options) },
+        settings: { shop, mail: options.baseUrl },
+      },
     ]),
   ),
   allowRecipients: ["@example.com"],

@@ -18,8 +18,10 @@ const crowd = async () =>
 if (process.env.BROKEN) throw new Error(`cannot use ${process.env.RESEND_API_KEY} at ${process.env.DATABASE_URL}`);
 
 export default defineConfig({
-  sources: { stripe: sources.stripe({ secret: "whsec_shop" }) },
-  tenants: process.env.CROWD ? crowd : { north: {}, south: {} },
+  sources: { stripe: sources.stripe() },
+  tenants: process.env.CROWD
+    ? crowd
+    : { north: { secrets: { stripe: "whsec_north" } }, south: { secrets: { stripe: "whsec_south" } } },
   mailers: { default: resend(env("RESEND_API_KEY")) },
   rules: [],
 });

@@ -17,13 +17,13 @@ const ordered = (name: string, options = {}) =>
   });
 const tenant = (name: string) => ({
   from: `"${name} <b>" <${name}@shop.example>`,
-  secrets: { resend: secretOf(name) },
+  secrets: { stripe: `whsec_${name}`, resend: secretOf(name) },
   mailers: { default: mailers.resend({ apiKey: `re_${name}`, baseUrl: RESEND_BASE_URL }) },
 });
 
 export default defineConfig({
   sources: {
-    stripe: sources.stripe({ secret: "whsec_stripe" }),
+    stripe: sources.stripe(),
     resend: sources.resend(),
     pool: sources.resend({ secret: secretOf("pool"), shared: true }),
   },

@@ -1,4 +1,4 @@
-import { defineConfig, email, http, records, rule, sources } from "oncepost";
+import { defineConfig, email, http, records, rule } from "oncepost";
 import pipeline from "./pipeline.config.js";
 
 const orders = records.http({ base: (tenant) => tenant.settings.shop, url: "/orders?ids={ids}" });
@@ -8,7 +8,6 @@ const byOrder = { record, key: (order) => [order.id] };
 
 export default defineConfig({
   ...pipeline,
-  sources: { ...pipeline.sources, resend: sources.resend({ secret: "whsec_ZmVlZGJhY2stc2VjcmV0LTEyMzQ1Njc4" }) },
   rules: [
     ...pipeline.rules,
     // Throws, and so makes a dead letter, until the order is mended.

@@ -7,12 +7,12 @@ const paid = (order) =>
   order.state === "pending" ? wait("not paid yet") : order.state === "paid" || skip(order.state);
 const tenant = (name: string) => ({
   from: `${name}@shop.example`,
-  secrets: { stripe: `whsec_${name}` },
+  secrets: { stripe: `whsec_${name}`, resend: `whsec_${btoa(name)}` },
   settings: { shop: process.env[`${name.toUpperCase()}_SHOP_URL`] },
 });
 
 export default defineConfig({
-  sources: { stripe: sources.stripe(), resend: sources.resend({ secret: "whsec_cmVzZW5k" }) },
+  sources: { stripe: sources.stripe(), resend: sources.resend() },
   tenants: { north: tenant("north"), south: tenant("south") },
   mailers: {
     default: mailers.resend({ apiKey: "re_test", baseUrl: process.env.RESEND_BASE_URL, timeout: "2s" }),

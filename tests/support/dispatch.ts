@@ -35,7 +35,11 @@ export async function createTenants(cases, env = {}) {
 function actions(tenant, fake, shop, system) {
   async function post(rule, id, options?) {
     const url = `${system().url("ingress")}/hooks/${tenant}/stripe`;
-    const signed = signDelivery(sources.stripe(), { secret: "whsec_test", body: stripeEvent(rule, id, options), url });
+    const signed = signDelivery(sources.stripe(), {
+      secret: `whsec_${tenant}`,
+      body: stripeEvent(rule, id, options),
+      url,
+    });
     await until(async () => (await fetch(url, signed).then((reply) => reply.json())).events);
   }
   const operations = (id?) =>

@@ -46,7 +46,7 @@ export async function startFeedback(env = {}, resendOptions = {}) {
     await until(async () => (await fetch(signed.url, signed)).status === 200);
   }
   const order = (rule: string, id: string, tenant = "north") =>
-    post(`${tenant}/stripe`, sources.stripe(), { secret: "whsec_stripe", body: stripeEvent(rule, id) });
+    post(`${tenant}/stripe`, sources.stripe(), { secret: `whsec_${tenant}`, body: stripeEvent(rule, id) });
   const operation = async (rule: string, id: string, tenant = "north") =>
     (
       await system.query(

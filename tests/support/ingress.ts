@@ -22,7 +22,7 @@ export async function startIngress(tenants: object = {}) {
   const keys = Object.fromEntries(Object.entries(PROVIDERS).map(([name, provider]) => [name, provider.keys()]));
   for (const [name, { secret }] of Object.entries(keys)) {
     write(name, `${secret} name=first`);
-    write(`${name}.rotating`, `${secret} name=first`);
+    write(`${name}.rotating`, PROVIDERS[name]!.keys().secret);
   }
   write("tenants.json", JSON.stringify(tenants));
 

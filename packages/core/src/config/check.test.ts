@@ -7,7 +7,7 @@ const send = email({ to: "team@example.com", template: "notice" });
 const receipt = (changes = {}) =>
   rule({ name: "receipt", on: { stripe: ["invoice.paid"] }, key: () => ["k"], send, ...changes });
 const config = (changes = {}) => ({
-  sources: { stripe: sources.stripe({ secret: "whsec_s" }), resend: sources.resend({ secret: "whsec_cw==" }) },
+  sources: { stripe: sources.stripe(), resend: sources.resend() },
   tenants: { north: {}, south: {} },
   from: "shop@example.com",
   mailers: { default: mailers.resend({ apiKey: "re_key" }) },
@@ -21,6 +21,20 @@ test("a sound config gets its defaults", () => {
     maxBodyBytes: 5 * 1024 * 1024,
     retry: { attempts: 20, firstMs: 1000 },
   });
+});
+
+test("a source's own secret may serve one tenant, or many where the provider signs the URL", () => {
+  const stripe = sources.stripe({ secret: "whsec_s" });
+  const twilio = sources.twilio({ secret: "token", url: "https://hooks.example.com" });
+  const check = (tenants) => () => checkConfig(config({ sources: { stripe, twilio }, tenants, rules: [] }), ROOT);
+  expect(check({ north: {}, south: { secrets: { stripe: "whsec_own" } } })).not.toThrow();
+  expect(check({ north: {}, south: {} })).toThrow(/"stripe" would serve several tenants.*secrets: .*shared: true/);
+  expect(check(async () => ({}))).toThrow("would serve several tenants");
+});
+
+test("a shared source's account cannot come from a header", () => {
+  const shared = ["account", { header: "Stripe-Account" }];
+  expect(() => sources.stripe({ secret: "whsec_s", shared })).toThrow("no header is signed");
 });
 
 test.each([

@@ -6,6 +6,7 @@ import { openTemplates } from "../templates/templates.js";
 import type { Config, ConfigOptions } from "./config.js";
 import { ConfigError } from "./error.js";
 import { checkFeedbackOptions } from "./feedback-check.js";
+import { checkSecretsApart } from "./secrets-check.js";
 import { checkShape, duration, name } from "./shape.js";
 
 const MIB = 1024 * 1024;
@@ -77,5 +78,6 @@ export function checkConfig(exported: unknown, root: string): Config {
   };
   checkRules(config);
   checkFeedbackOptions(config);
+  checkSecretsApart(config);
   return config;
 }

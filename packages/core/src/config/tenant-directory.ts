@@ -1,7 +1,9 @@
 import type { Tenant, TenantOptions } from "../tenant.js";
 import type { Config } from "./config.js";
 import { ConfigError } from "./error.js";
-import { makeTenant } from "./tenant-check.js";
+import { crossing } from "./secrets-check.js";
+import { liveSecrets, type Secrets } from "./secrets.js";
+import { makeTenant, secretsFor } from "./tenant-check.js";
 
 /** What was last heard of one tenant: it works, or it has a fault. */
 export interface Entry {
@@ -10,6 +12,8 @@ export interface Entry {
   fault?: Error;
   /** Keys into the index of accounts. A broken tenant keeps them, so that its events wait and are not disowned. */
   accounts: string[];
+  /** Keys into the index of secrets. A broken tenant holds none. */
+  secrets: string[];
   /** When the question that gave it was asked, so that a slow answer cannot replace a newer one. */
   askedAt: number;
 }
@@ -20,10 +24,15 @@ export class Directory {
   readonly #onFault: (name: string, fault: Error) => void;
   readonly #entries = new Map<string, Entry>();
   readonly #owners = new Map<string, Set<string>>();
+  /** Whose URL each secret verifies, in words. */
+  readonly #holders = new Map<string, string>();
 
   constructor(config: Config, onFault: (name: string, fault: Error) => void) {
     this.#config = config;
     this.#onFault = onFault;
+    for (const [name, { shared, secret = [] }] of Object.entries(config.sources)) {
+      if (shared) for (const key of secretKeys(name, secret)) this.#holders.set(key, "the shared URL");
+    }
   }
 
   named(name: string): Entry | undefined {
@@ -48,9 +57,11 @@ export class Directory {
     const earlier = this.named(name);
     if (earlier && earlier.askedAt > askedAt) return;
     if (earlier) this.remove(earlier);
-    const entry: Entry = { name, accounts: accountKeys(options), askedAt };
+    const entry: Entry = { name, accounts: accountKeys(options), secrets: [], askedAt };
     try {
-      entry.tenant = makeTenant(this.#config, name, options);
+      const tenant = makeTenant(this.#config, name, options);
+      entry.secrets = this.#claimSecrets(tenant);
+      entry.tenant = tenant;
     } catch (error) {
       entry.fault = error as ConfigError;
     }
@@ -64,13 +75,33 @@ export class Directory {
     }
   }
 
-  remove({ name, accounts }: Entry): void {
+  remove({ name, accounts, secrets }: Entry): void {
     this.#entries.delete(name);
+    for (const key of secrets) this.#holders.delete(key);
     for (const key of accounts) {
       this.#owners.get(key)?.delete(name);
       if (this.#owners.get(key)?.size === 0) this.#owners.delete(key);
     }
   }
+
+  /** Throws when another URL has one of the tenant's secrets. That one keeps it, so a copy cannot put it out of work. */
+  #claimSecrets(tenant: Tenant): string[] {
+    const name = JSON.stringify(tenant.name);
+    const claimed = Object.entries(this.#config.sources).flatMap(([sourceName, source]) => {
+      const keys = source.signs === "url" ? [] : secretKeys(sourceName, secretsFor(tenant, sourceName, source) ?? []);
+      const rival = keys.map((key) => this.#holders.get(key)).find(Boolean);
+      if (!rival) return keys;
+      throw new ConfigError(
+        `Tenant ${name}: It has the same secret for "${sourceName}" as ${rival}, ${crossing(sourceName)}`,
+      );
+    });
+    for (const key of claimed) this.#holders.set(key, `the tenant ${name}`);
+    return claimed;
+  }
+}
+
+function secretKeys(source: string, secrets: Secrets): string[] {
+  return liveSecrets(secrets, Date.now()).live.map(({ value }) => `${source}/${value}`);
 }
 
 export function accountKeys(options: TenantOptions | undefined): string[] {

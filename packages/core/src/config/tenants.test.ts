@@ -67,6 +67,12 @@ describe("tenants in the config", () => {
     const accounts = { connect: "acct_1" };
     await expect(open({ a: { accounts }, b: { accounts } })).rejects.toThrow('"a" and "b" have the same account');
   });
+
+  test("stop start-up with one secret at two URLs", async () => {
+    const secrets = { resend: "whsec_c2FtZQ==" };
+    await expect(open({ a: { secrets }, b: { secrets } })).rejects.toThrow('secret for "resend" as the tenant "a"');
+    await expect(open({ a: { secrets: { connect: "s" } } })).rejects.toThrow('"connect" as the shared URL');
+  });
 });
 
 describe("tenants from a function", () => {
@@ -131,6 +137,18 @@ describe("tenants from a function", () => {
     const accounts = { connect: "acct_1" };
     const { tenants } = await following({ a: { accounts }, b: { accounts } });
     await expect(tenants.findByAccount("connect", [["acct_1"]])).rejects.toThrow("the same account");
+    expect([...tenants.all()]).toHaveLength(2);
+  });
+
+  test("one that has another's secret is disabled, until the other gives it up", async () => {
+    const secrets = { resend: "whsec_c2FtZQ==" };
+    const table: Record<string, TenantOptions> = { a: { secrets }, b: { secrets } };
+    const { tenants, errors } = await following(table);
+    await jest.advanceTimersByTimeAsync(60_001);
+    expect([...tenants.all()].map(({ name }) => name)).toEqual(["a"]);
+    expect(errors).toEqual([expect.stringMatching(/^b: .*the same secret/)]);
+    table.a = {};
+    await jest.advanceTimersByTimeAsync(60_001);
     expect([...tenants.all()]).toHaveLength(2);
   });
 

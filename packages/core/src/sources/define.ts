@@ -1,5 +1,6 @@
 import { ConfigError } from "../config/error.js";
 import { isObject } from "../json.js";
+import { headerName, leaves } from "./fields.js";
 import type { Provider, Schema, SourceOptions } from "./provider.js";
 import { reader } from "./read.js";
 import type { Draft, Source } from "./source.js";
@@ -47,6 +48,9 @@ function checkOptions(provider: Provider, options: SourceOptions): void {
   }
   if (options.shared === true && !provider.accounts && !provider.isFeedback) {
     throw new ConfigError(`A shared ${name} source must say which field names the account, as in shared: "account".`);
+  }
+  if (typeof options.shared === "object" && leaves(options.shared).some(headerName)) {
+    throw new ConfigError(`A shared ${name} source must find the account in the body, since no header is signed.`);
   }
   if ("secret" in options && options.secret === undefined) {
     throw new ConfigError(`The secret of a ${name} source is undefined. env("NAME") would name what is missing.`);

@@ -46,6 +46,15 @@ export function getter(field: Field | undefined): Getter {
   };
 }
 
+/** The single fields that a field is made of. */
+export function leaves(field: Field | undefined): Field[] {
+  return Array.isArray(field) ? field.flatMap(leaves) : field === undefined ? [] : [field];
+}
+
+export function headerName(field: Field | undefined): string | undefined {
+  return typeof field === "object" && "header" in field ? field.header.toLowerCase() : undefined;
+}
+
 /** The value at a path, or undefined wherever the payload has another shape. */
 export function at(value: unknown, ...path: string[]): unknown {
   for (const key of path) value = isObject(value) && Object.hasOwn(value, key) ? value[key] : undefined;

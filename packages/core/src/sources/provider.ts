@@ -63,7 +63,7 @@ type Checked<Output> =
 
 /** What every source takes. */
 export interface SourceOptions<Payload = unknown> {
-  /** For every tenant that has no secrets of its own for this source. */
+  /** For a shared source, or for a single tenant. Several tenants each need their own, in their `secrets`. */
   secret?: Secrets;
   /** What events are about, where the provider's default does not suit. The default stands where this gives nothing. */
   resource?: Field<Untyped>;

@@ -101,7 +101,7 @@ export interface Reading {
 /** One provider's endpoint: its signature scheme, and how to read id, type, time and resource. */
 export interface Source<Payload = unknown> extends Scheme, Protocol {
   readonly provider: string;
-  /** Used for every tenant that has no secrets of its own for this source. */
+  /** For its shared URL, or else for the one tenant that has no secrets of its own for this source. */
   readonly secret: Secrets | undefined;
   /** Served at `/hooks/{source}` for all tenants, each event's tenant being found from its account. */
   readonly shared: boolean;

@@ -75,7 +75,7 @@ test("a guard withholds mail, with its reason", async () => {
 });
 
 test("tenants may come from a function, and one must be named among several", async () => {
-  const shops = kit({}, { tenants: async () => ({ a: { templates }, b: { templates } }), rules: [] });
+  const shops = kit({}, { sources: { stripe: sources.stripe() }, tenants: async () => ({ a: {}, b: {} }), rules: [] });
   await expect(shops.deliver(payment())).rejects.toThrow("Say which tenant. The config has: a, b.");
   await expect(shops.deliver({ ...payment(), tenant: "c" })).rejects.toThrow('no tenant "c"');
   expect((await shops.deliver({ ...payment(), tenant: "b" })).decisions).toEqual([]);

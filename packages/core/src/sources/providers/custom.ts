@@ -1,7 +1,7 @@
 import { ConfigError } from "../../config/error.js";
 import { stringifyJson } from "../../json.js";
 import { defineSource } from "../define.js";
-import { at, iso, withValue, type Field } from "../fields.js";
+import { at, headerName, iso, leaves, withValue, type Field } from "../fields.js";
 import type { EventFields, Provider, SourceOptions } from "../provider.js";
 import { sha256 } from "../read.js";
 import { MISMATCH } from "../schemes/checks.js";
@@ -79,14 +79,6 @@ function listIn(body: unknown, path: string): unknown[] {
   const list = at(body, ...path.split("."));
   if (!Array.isArray(list)) throw new Error(`the body has no list of events at "${path}"`);
   return list;
-}
-
-function leaves(field: Field | undefined): Field[] {
-  return Array.isArray(field) ? field.flatMap(leaves) : field === undefined ? [] : [field];
-}
-
-function headerName(field: Field | undefined): string | undefined {
-  return typeof field === "object" && "header" in field ? field.header.toLowerCase() : undefined;
 }
 
 function headerFor(field: Field, value: string): Draft["headers"] {
