@@ -172,6 +172,12 @@ describe("SMTP", () => {
     ["RCPT", "550 5.1.1 <ada@example.com>: no such user", { kind: "fail", suppress: true }],
     ["RCPT", "552 5.2.2 Mailbox over quota", { kind: "fail" }],
     ["RCPT", "554 5.7.1 Relay access denied", { kind: "pause" }],
+    ["RCPT", "550 5.1.2 <5.4.5@nowhere.example>: Domain not found", { kind: "fail" }],
+    ["RCPT", '550 5.1.2 <"my sending quota is"@nowhere.example>: Domain not found', { kind: "fail" }],
+    ["RCPT", "451 4.3.0 <throttle@nowhere.example>: Temporary lookup failure", { kind: "retry" }],
+    ["RCPT", "550 5.1.1 <orders@shop.example>: Sender address rejected: User unknown", { kind: "pause" }],
+    ["RCPT", "554 5.7.1 <unknown[192.0.2.1]>: Client host rejected: Access denied", { kind: "pause" }],
+    ["RCPT", "550 5.7.1 Authentication required", { kind: "pause" }],
     ["MAIL", "553 5.7.1 Not your address", { kind: "pause" }],
   ])("%s answered %p", async (verb, reply, expected) => {
     const fake = await started(startSmtp({ onCommand: (line) => (line.startsWith(verb) ? reply : undefined) }));

@@ -1,6 +1,6 @@
 import { header, type Answer, type Silence } from "./call.js";
 import type { Outcome, RateHint, Reply } from "./effect.js";
-import { oneLine, quotable } from "./text.js";
+import { oneLine, quotable, withoutAddresses } from "./text.js";
 
 /** `limited` is a retry that spends no attempt. `suppress` is a failure that also suppresses the address. */
 export type Verdict = "retry" | "limited" | "fail" | "suppress" | "pause" | "unknown";
@@ -28,11 +28,13 @@ const HTTP_REPLIES: ReplyTable = [
 ];
 
 export function verdictOf(table: ReplyTable, { status, code = "", message = "" }: Refusal): Verdict | undefined {
+  // A recipient may choose an address that reads like a spent quota, which would pause everyone's mail.
+  const words = withoutAddresses(message);
   return table.find(
     ([, match]) =>
       (match.status?.includes(status) ?? true) &&
       (match.code?.includes(code) ?? true) &&
-      (match.message?.test(message) ?? true),
+      (match.message?.test(words) ?? true),
   )?.[0];
 }
 

@@ -29,13 +29,16 @@ const REPLIES: ReplyTable = [
   ["limited", { status: [421, 451, 454], message: /\brate\b|throttl|too many (?:messages|connections)/i }],
   ["retry", { status: TEMPORARY }],
   ["fail", { status: [552] }],
+  // Postfix holds back what it has against the client or the sender until RCPT TO.
+  ["pause", { message: /(?:sender address|client host|helo command) rejected/i }],
+  ["pause", { code: ["RCPT TO"], message: /authentication (?:is )?required/i }],
   ["suppress", { code: ["RCPT TO"], message: /\b5\.1\.1\b/ }],
   ["pause", { status: [530, 534, 535] }],
   [
     "pause",
     { code: ["RCPT TO"], message: /relay(?:ing)? (?:access )?(?:denied|not|prohibited)|(?:not|unable to) relay/i },
   ],
-  ["pause", { message: /sender address rejected|not verified/i }],
+  ["pause", { message: /not verified/i }],
   ["fail", { code: ["RCPT TO", "DATA"] }],
 ];
 
