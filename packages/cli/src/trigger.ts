@@ -3,7 +3,7 @@ import { own } from "@oncepost/core/collections";
 import type { Config } from "@oncepost/core/config/config";
 import { ConfigError, describeError } from "@oncepost/core/config/error";
 import { file, type Secrets } from "@oncepost/core/config/secrets";
-import { json } from "@oncepost/core/sources/body";
+import { parseJson } from "@oncepost/core/json";
 import { withValue } from "@oncepost/core/sources/fields";
 import { newEventId, signDelivery, type Signed } from "@oncepost/core/sources/sign";
 import type { Source } from "@oncepost/core/sources/source";
@@ -80,10 +80,10 @@ function change(body: unknown, setting: string): unknown {
   const [, path, isJson, value = ""] = /^([^=]+?)(:?)=(.*)$/s.exec(setting) ?? [];
   if (!path) throw new ConfigError(`--set takes path=text or path:=JSON, not "${setting}".`);
   try {
-    const whole = Buffer.isBuffer(body) ? json(new TextDecoder().decode(body)) : body;
+    const whole = Buffer.isBuffer(body) ? parseJson(new TextDecoder().decode(body)) : body;
     // A batch's fields are those of its first event.
     const keys = Array.isArray(whole) && !/^\d/.test(path) ? `0.${path}` : path;
-    return withValue(whole, keys.split("."), isJson ? json(value) : value);
+    return withValue(whole, keys.split("."), isJson ? parseJson(value) : value);
   } catch {
     throw new ConfigError(`Cannot set ${path}: both the body and a value after ":=" must be JSON.`);
   }

@@ -43,3 +43,10 @@ test("nesting and digits past the limits are refused by name", () => {
   expect(parseJson(JSON.stringify(['"', "[".repeat(200_000)]))).toHaveLength(2);
   expect(() => parseJson("9".repeat(1_000_000))).toThrow("more than 1000 digits");
 });
+
+test.each(["ada@example.com is not here", '{"email": ada@example.com}'])(
+  "the error for %s quotes none of it",
+  (text) => {
+    expect(() => parseJson(text)).toThrow(/^the body is not valid JSON( at position \d+)?$/);
+  },
+);

@@ -12,7 +12,7 @@ type Node = Record<string, unknown>;
  */
 export function parseJson(text: string): unknown {
   if (text.length > LONG_TEXT) checkBrackets(text);
-  const value: unknown = JSON.parse(text);
+  const value = parse(text);
   return mayBeRounded(value, 0) ? restore(value, JSON.parse(quoteLongIntegers(text))) : value;
 }
 
@@ -29,6 +29,17 @@ export function stringifyJson(value: unknown): string {
 
 export function isObject(value: unknown): value is Node {
   return typeof value === "object" && value !== null;
+}
+
+/** The parser's own message quotes the text, and errors end in logs and reasons. */
+function parse(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    const position = / at position \d+(?= \(line|$)/.exec((error as Error).message)?.[0] ?? "";
+    // eslint-disable-next-line preserve-caught-error -- the cause would quote it too
+    throw new SyntaxError(`the body is not valid JSON${text.trim() === "" ? ": it is empty" : position}`);
+  }
 }
 
 /** Visits every value, since it also enforces the depth. */

@@ -1,5 +1,4 @@
 import { isUtf8 } from "node:buffer";
-import { describeError } from "../config/error.js";
 import { parseJson } from "../json.js";
 import { header } from "./fields.js";
 import type { Delivery } from "./source.js";
@@ -26,9 +25,9 @@ export function parseBody(delivery: Delivery): Body {
   const text = bodyText(delivery, plain);
   if (isForm(delivery, text)) {
     const fields = formFields(text);
-    return { value: typeof fields.payload === "string" ? json(fields.payload) : fields, verbatim: false };
+    return { value: typeof fields.payload === "string" ? parseJson(fields.payload) : fields, verbatim: false };
   }
-  return { value: json(text), verbatim: plain && delivery.body[0] !== BYTE_ORDER_MARK_START };
+  return { value: parseJson(text), verbatim: plain && delivery.body[0] !== BYTE_ORDER_MARK_START };
 }
 
 const peeked = new WeakMap<Delivery, unknown>();
@@ -71,18 +70,6 @@ export function formFields(text: string): Record<string, string | string[]> {
 
 export function queryOf(url: string): string {
   return /\?(.*)/.exec(url)?.[1] ?? "";
-}
-
-export function json(text: string): unknown {
-  try {
-    return parseJson(text);
-  } catch (error) {
-    const message = describeError(error);
-    if (message.startsWith("the JSON")) throw error;
-    const where = text.trim() === "" ? ": it is empty" : (/ at position \d+/.exec(message)?.[0] ?? "");
-    // eslint-disable-next-line preserve-caught-error -- the parser's own message quotes the body
-    throw new Error(`the body is not valid JSON${where}`);
-  }
 }
 
 /** UTF-16 can pass for UTF-8, but for its zero bytes. */

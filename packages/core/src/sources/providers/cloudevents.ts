@@ -1,4 +1,5 @@
-import { bodyText, contentType, json, parseBody, type Body } from "../body.js";
+import { parseJson } from "../../json.js";
+import { bodyText, contentType, parseBody, type Body } from "../body.js";
 import { defineSource } from "../define.js";
 import { header, iso, textAt } from "../fields.js";
 import type { SourceOptions } from "../provider.js";
@@ -73,7 +74,7 @@ function attribute(delivery: Delivery, name: string): string {
 function data(delivery: Delivery): { data?: unknown; data_base64?: string } {
   if (delivery.body.length === 0) return {};
   const type = contentType(delivery);
-  if (type === "" || /^[^;]*[/+]json\b/.test(type)) return { data: json(bodyText(delivery)) };
+  if (type === "" || /^[^;]*[/+]json\b/.test(type)) return { data: parseJson(bodyText(delivery)) };
   if (/^text\/|^[^;]*[/+]xml\b/.test(type)) return { data: bodyText(delivery) };
   return { data_base64: delivery.body.toString("base64") };
 }

@@ -1,7 +1,7 @@
 import { milliseconds } from "../../duration.js";
-import { stringifyJson } from "../../json.js";
+import { parseJson, stringifyJson } from "../../json.js";
 import type { BounceClass, FeedbackKind } from "../../projections/feedback.js";
-import { contentType, json, peek } from "../body.js";
+import { contentType, peek } from "../body.js";
 import { classifyBounce } from "../bounces.js";
 import { defineSource } from "../define.js";
 import { at, header, iso, listAt, seconds, textAt, timeOf } from "../fields.js";
@@ -63,7 +63,7 @@ function scheme(toleranceMs: number): Scheme {
       return checkAge(textAt(proof, "timestamp") ?? "", delivery, toleranceMs);
     },
     sign(draft, secret) {
-      const given = json(draft.body.toString());
+      const given = parseJson(draft.body.toString());
       const proof = { timestamp: String(seconds(draft.time)), token: sha256(draft.id).slice(0, 50) };
       const signature = { ...proof, signature: HMAC.sign([signedText(proof)], secret) };
       const body = { signature, "event-data": at(given, "event-data") ?? given };

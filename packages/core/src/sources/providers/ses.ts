@@ -1,6 +1,7 @@
 import type { Secrets } from "../../config/secrets.js";
 import type { FeedbackKind } from "../../projections/feedback.js";
-import { json, peek } from "../body.js";
+import { parseJson } from "../../json.js";
+import { peek } from "../body.js";
 import { amazonVerdict, classifyBounce, isAmazonSuppression } from "../bounces.js";
 import { defineSource } from "../define.js";
 import { at, iso, listAt, textAt, type Field } from "../fields.js";
@@ -78,7 +79,7 @@ function unsubscribeUrl(message: unknown): string | undefined {
 /** At set-up, and when a subscription ends, the message is a sentence. */
 function eventIn(message: unknown): unknown {
   const content = textAt(message, "Message") ?? "";
-  return /^\s*\{/.test(content) ? json(content) : { message: content };
+  return /^\s*\{/.test(content) ? parseJson(content) : { message: content };
 }
 
 function reports(event: unknown, type: string): Report[] {

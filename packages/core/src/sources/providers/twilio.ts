@@ -1,5 +1,6 @@
 import { ConfigError, describeError } from "../../config/error.js";
-import { FORM, formFields, json, parseBody, queryOf, type Body } from "../body.js";
+import { parseJson } from "../../json.js";
+import { FORM, formFields, parseBody, queryOf, type Body } from "../body.js";
 import { defineSource } from "../define.js";
 import { at, header, text, textAt } from "../fields.js";
 import type { SourceOptions } from "../provider.js";
@@ -103,7 +104,7 @@ function asTwilioSends(draft: Draft): Draft {
     Object.entries(Object(fields)).flatMap(([name, values]) =>
       [values].flat().map((value): [string, string] => [name, text(value) ?? ""]),
     );
-  const body = content.startsWith("{") ? Buffer.from(`${new URLSearchParams(pairs(json(content)))}`) : draft.body;
+  const body = content.startsWith("{") ? Buffer.from(`${new URLSearchParams(pairs(parseJson(content)))}`) : draft.body;
   return { ...draft, body, headers: { "content-type": FORM, ...draft.headers } };
 }
 

@@ -1,7 +1,8 @@
 import { createPublicKey, sign, verify, type KeyObject } from "node:crypto";
 import { ConfigError } from "../../config/error.js";
 import { milliseconds, type Duration } from "../../duration.js";
-import { json, peek } from "../body.js";
+import { parseJson } from "../../json.js";
+import { peek } from "../body.js";
 import { at, header, iso, textAt } from "../fields.js";
 import type { Answer, Delivery, Draft, Protocol, Refusal, Scheme } from "../source.js";
 import { checkAge, malformed, MISMATCH, missing } from "./checks.js";
@@ -119,7 +120,7 @@ function signMessage(draft: Draft, secret: string): Draft {
   const [, topic = "", key] = /^(\S+)\s+(-----.*)$/s.exec(secret) ?? [];
   if (!key) throw new ConfigError("Only Amazon can sign an SNS message. Send to SES's mailbox simulator to get one.");
   const content = draft.body.toString();
-  const given = content.includes('"Type"') ? json(content) : undefined;
+  const given = content.includes('"Type"') ? parseJson(content) : undefined;
   const message = {
     Type: "Notification",
     MessageId: draft.id,
