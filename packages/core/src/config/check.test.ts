@@ -1,5 +1,5 @@
 import { fileURLToPath } from "node:url";
-import { email, mailers, records, rule, sources } from "../index.js";
+import { email, http, mailers, records, rule, sources } from "../index.js";
 import { checkConfig } from "./check.js";
 
 const ROOT = fileURLToPath(new URL("../../../../tests/configs", import.meta.url));
@@ -54,6 +54,7 @@ test.each([
   [withRule({ wen: () => true }), 'The rule "receipt" has no option "wen"'],
   [withRule({ key: undefined }), "a mistake in key"],
   [withRule({ grace: "soon" }), "must be a duration"],
+  [withRule({ send: http({ url: "http://desk.example", lookup: () => 1 }) }), 'has no option "lookup"'],
   [withRule({ send: [send, send] }), 'two steps named "email"'],
   [withRule({ send: email({ to: "a@example.com", template: "notice", after: "ticket" }) }), "not an earlier step"],
   [withRule({ send: email({ to: "a@example.com", template: "recipt" }) }), "recipt"],

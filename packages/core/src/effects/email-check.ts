@@ -1,13 +1,28 @@
 import type { Config } from "../config/config.js";
 import { ConfigError, describeError } from "../config/error.js";
+import { checkNames } from "../config/shape.js";
 import type { Rule } from "../rules/rule.js";
+import { STEP_OPTIONS } from "../rules/step.js";
 import type { EmailOptions } from "./email.js";
 import { checkHeaderName } from "./headers.js";
 import { toAddress } from "./recipients.js";
 
+const OPTIONS: (keyof EmailOptions)[] = [
+  ...STEP_OPTIONS,
+  "to",
+  "template",
+  "mailer",
+  "from",
+  "replyTo",
+  "headers",
+  "attachments",
+  "locale",
+];
+
 /** Finds the mistakes in an email step that show without an event. */
 export function checkEmail(options: EmailOptions, config: Config, rule: Rule): void {
   try {
+    checkNames("An email", OPTIONS, options);
     checkRecipient(options, rule);
     checkFixedValues(options);
     checkTemplate(options, config);

@@ -38,6 +38,7 @@ describe("recipients", () => {
     [{ to: () => "" }, undefined, /there is none.*addressFromEvent/],
     [{ to: () => "" }, { untrusted: true }, /Strangers.*replyToSender/],
     [{ to: replyToSender() }, undefined, "needs the inbound mail"],
+    [{ to: "a@example.com", expire: "5d" }, undefined, 'no option "expire"'],
     [{ to: "nobody" }, undefined, "`to`: Not an email address"],
     [{ to: "a@example.com", headers: { Bcc: "b@example.com" } }, undefined, "Bcc cannot be set"],
     [{ to: "a@example.com", template: "gone" }, undefined, /"receipt".*gone\.subject\.liquid/],

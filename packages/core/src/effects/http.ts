@@ -1,10 +1,11 @@
 import { ConfigError, describeError } from "../config/error.js";
 import type { Secret } from "../config/secrets.js";
+import { checkNames } from "../config/shape.js";
 import type { Duration } from "../duration.js";
 import type { KeyPart } from "../identity.js";
 import { stringifyJson } from "../json.js";
 import type { Event, Untyped } from "../rules/rule.js";
-import type { Rendering, Step, StepOptions } from "../rules/step.js";
+import { STEP_OPTIONS, type Rendering, type Step, type StepOptions } from "../rules/step.js";
 import type { Tenant } from "../tenant.js";
 import type { AccountOptions } from "./account.js";
 import { Endpoint } from "./endpoint.js";
@@ -55,6 +56,21 @@ export interface HttpOptions<Rec = Untyped, Payload = Untyped> extends StepOptio
   replies?: Record<number, Exclude<Verdict, "suppress">>;
 }
 
+const OPTIONS: (keyof HttpOptions)[] = [
+  ...STEP_OPTIONS,
+  "url",
+  "method",
+  "headers",
+  "request",
+  "idempotencyKey",
+  "lookUp",
+  "replies",
+  "perSecond",
+  "concurrency",
+  "timeout",
+  "account",
+];
+
 /** Never matches. See `email`. */
 export function http<Rec>(options: never, unused: never): (record: Rec) => never;
 /** A step that calls another system once. Its parsed reply is `steps.NAME` to the steps after it. */
@@ -89,6 +105,7 @@ export function http(options: HttpOptions): Step | ((record: unknown) => never) 
 
 function check(name: string, options: HttpOptions): void {
   const { url, headers, method = "POST" } = options;
+  checkNames(`The step "${name}"`, OPTIONS, options);
   if (!["POST", "PUT", "PATCH", "DELETE"].includes(method)) throw new Error(`${method} is not a method that writes.`);
   if (!url) throw new Error(`The step "${name}" needs a \`url\`.`);
   // A secret or a tenant's value is read when it is first used.

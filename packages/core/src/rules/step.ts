@@ -18,6 +18,8 @@ export interface StepOptions<Rec = Untyped, Payload = Untyped> {
   expires?: Moment<Rec, Payload>;
 }
 
+export const STEP_OPTIONS = ["name", "after", "at", "expires"] as const satisfies (keyof StepOptions)[];
+
 /** Whom one operation of a step is for. An HTTP step has one target, with no address. */
 export interface Target {
   /** The stable recipient id. Empty when the step has a single target. */
