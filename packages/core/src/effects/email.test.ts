@@ -140,6 +140,12 @@ describe("the mail", () => {
     });
   });
 
+  test("a long thread keeps its first and latest ids, within one header line", async () => {
+    const ids = Array.from({ length: 20 }, (_, nth) => `<${nth}${"x".repeat(120)}@example.com>`);
+    const mail = await run({ to: replyToSender() }, { ...inbound, headers: { references: ids.join(" ") } }).mail();
+    expect(mail.headers.References).toBe([ids[0], ...ids.slice(-5), inbound.messageId].join(" "));
+  });
+
   test("the locale is the recipient's, else the rule's, else the default", async () => {
     const locale = async (own, rules) =>
       (await run({ to: () => ({ address: "a@example.com", locale: own }), locale: rules }).mail()).text;

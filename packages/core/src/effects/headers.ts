@@ -8,8 +8,9 @@ const RESERVED =
   /^(?:to|cc|bcc|from|sender|reply-to|subject|date|return-path|mime-version|content-type|content-transfer-encoding|resent-.*|apparently-to|x-smtpapi)$/i;
 const HEADER_NAME = /^[a-z\d][\w-]{0,75}$/i;
 const MESSAGE_ID = /<[!-;=?-~]{1,250}>/g;
-/** With the thread's first id, these still fit a provider's limit on one header. */
 const LATEST_REFERENCES = 8;
+/** SES refuses a header that is much longer, and Exchange's ids are about 100 characters each. */
+const LONGEST_REFERENCES = 850;
 
 /** Carries the operation id where a provider has no tags. */
 export const OPERATION_HEADER = "X-Oncepost-Operation";
@@ -60,5 +61,7 @@ function threadHeaders(mail: InboundMail): Record<string, string> {
     ...((headerOf(mail, "references") ?? headerOf(mail, "in-reply-to"))?.match(MESSAGE_ID) ?? []),
     parent,
   ];
-  return { "In-Reply-To": parent, References: [first, ...rest.slice(-LATEST_REFERENCES)].join(" ") };
+  const kept = [first, ...rest.slice(-LATEST_REFERENCES)];
+  while (kept.join(" ").length > LONGEST_REFERENCES) kept.splice(1, 1);
+  return { "In-Reply-To": parent, References: kept.join(" ") };
 }
