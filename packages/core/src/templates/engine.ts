@@ -58,7 +58,9 @@ export class Engine extends Liquid {
   /** Nothing turns escaping off, and nothing is escaped twice. */
   #keepEscaping(): void {
     this.unregisterFilter("raw");
-    this.registerFilter("escape", (value: unknown) => new Markup(toHtml(value)));
+    for (const name of ["escape", "escape_once", "xml_escape"]) {
+      this.registerFilter(name, (value: unknown) => new Markup(toHtml(value)));
+    }
     this.registerFilter("newline_to_br", (value: unknown) => new Markup(toHtml(value).replace(/\r?\n/g, "<br>\n")));
     this.registerTag("capture", CaptureMarkup);
   }

@@ -1,6 +1,7 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join, sep } from "node:path";
 import { ConfigError, describeError } from "../config/error.js";
+import { canonicalLocale } from "./locale.js";
 import type { TemplateParts } from "./templates.js";
 
 export const PARTS = ["subject", "text", "html"] as const;
@@ -23,8 +24,10 @@ export function readTemplateFiles(folder: string): TemplateFile[] {
   if (!existsSync(folder)) return [];
   const paths = readdirSync(folder, { recursive: true, encoding: "utf8" }).map((path) => path.replaceAll(sep, "/"));
   return paths.sort().flatMap((path) => {
-    const [, name, locale = "", part] = FILE_NAME.exec(path) ?? [];
-    if (!name || HIDDEN.test(path)) return [];
+    const [, stem, suffix = "", part] = FILE_NAME.exec(path) ?? [];
+    if (!stem || HIDDEN.test(path)) return [];
+    // The end of `invoice.due` looks like a locale, and is none.
+    const [name, locale] = !suffix || canonicalLocale(suffix) ? [stem, suffix] : [`${stem}.${suffix}`, ""];
     return {
       path,
       name,
@@ -43,7 +46,7 @@ export function withOverrides(
   const own = Object.entries(overrides).flatMap(([name, parts]) =>
     PARTS.flatMap((part) => {
       const text = parts[part];
-      return text === undefined ? [] : { path: `the tenant's ${name}.${part}`, name, locale: "", part, text };
+      return text == null ? [] : { path: `the tenant's ${name}.${part}`, name, locale: "", part, text };
     }),
   );
   return [...own, ...files.filter((file) => !own.some(({ name, part }) => name === file.name && part === file.part))];

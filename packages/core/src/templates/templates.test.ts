@@ -35,6 +35,8 @@ describe("escaping", () => {
     "{% echo record.name %}",
     "{% cycle record.name %}",
     "{{ record.name | escape }}",
+    "{{ record.name | escape_once }}",
+    "{{ record.name | xml_escape }}",
     "{% capture x %}{{ record.name }}{% endcapture %}{{ x }}",
     "{% render 'part', x: record.name %}",
     "{{ record.missing | default: record.name }}",
@@ -50,6 +52,12 @@ describe("escaping", () => {
   test("a value is never read as Liquid", () => {
     expect(text("{{ record.name }}", { record: { name: "{{ tenant.name }}" } })).toBe("{{ tenant.name }}");
   });
+});
+
+test("a name may end like a locale, and a tenant's null part replaces nothing", () => {
+  expect(() => open({ "invoice.due.subject": "s", "invoice.due.text": "t" }).check("invoice.due")).not.toThrow();
+  const tenant = { templates: { m: { subject: "own", text: null } } };
+  expect(render({}, { tenant })).toMatchObject({ subject: "own", text: "t" });
 });
 
 describe("mistakes", () => {
