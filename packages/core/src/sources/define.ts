@@ -11,9 +11,13 @@ const COMMON_OPTIONS = ["secret", "resource", "schema", "keep", "shared"];
 export function defineSource<Payload>(provider: Provider, options: SourceOptions<Payload>): Source<Payload> {
   const { name, scheme, methods, acknowledgement, prepare, greet, handshake, sample } = provider;
   checkOptions(provider, options);
+  const frame = (draft: Draft): Draft => {
+    const framed = { ...draft, headers: { ...provider.headers?.(draft), ...draft.headers } };
+    return provider.encode?.(framed) ?? framed;
+  };
   const sign = (draft: Draft, secret: string): Draft => {
     if (!scheme.sign) throw new ConfigError(`The ${name} source has no sign function.`);
-    return scheme.sign({ ...draft, headers: { ...provider.headers?.(draft), ...draft.headers } }, secret);
+    return scheme.sign(frame(draft), secret);
   };
   return {
     provider: name,
@@ -26,6 +30,7 @@ export function defineSource<Payload>(provider: Provider, options: SourceOptions
     checkSecret: scheme.checkSecret,
     verify: scheme.verify,
     read: reader(provider, options),
+    frame,
     sign,
     sample,
     methods,

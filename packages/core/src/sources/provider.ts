@@ -42,6 +42,8 @@ export interface Provider extends EventFields, Protocol {
   credential?(body: unknown): string | undefined;
   /** The headers that go with a body, besides its signature. */
   headers?(draft: Draft): Record<string, string>;
+  /** Puts a body into the form in which it travels, where that is not the body as it stands. */
+  encode?(draft: Draft): Draft;
   sample: Source["sample"];
 }
 

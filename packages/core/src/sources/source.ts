@@ -111,6 +111,8 @@ export interface Source<Payload = unknown> extends Scheme, Protocol {
   check(payload: unknown): Payload;
   /** Splits a verified delivery into events. It never throws. `wire` is the body before `prepare`. */
   read(delivery: Delivery, wire?: Buffer): Reading;
+  /** The delivery as the provider would send it, but for its signature. */
+  frame(draft: Draft): Draft;
   /** A body such as the provider sends for this type. */
   sample(event: Pick<Draft, "id" | "type" | "time">): unknown;
 }

@@ -1,6 +1,7 @@
 import { ConfigError } from "../config/error.js";
 import { eventId } from "../identity.js";
 import { isObject, stringifyJson } from "../json.js";
+import type { About } from "../projections/feedback.js";
 import type { StoredEvent } from "../rules/event.js";
 import { newEventId } from "../sources/sign.js";
 import type { Source, SourceEvent } from "../sources/source.js";
@@ -15,28 +16,35 @@ export interface SampleEvent<SourceName extends string = string> {
   time?: Date;
   /** A newer event of the same resource came first. */
   late?: boolean;
+  /** For a rule that reacts to feedback: what it reads as `event.feedback`, such as the mail's `recordId`. */
+  feedback?: Partial<About>;
 }
+
+const SOME_MAIL = { operationId: "", rule: "", step: "email", key: "", recipient: "", recordId: null, reaction: false };
 
 /** The events in a sample, as the ingress would store them. */
 export function readSample(source: Source, tenant: string, sample: SampleEvent): StoredEvent[] {
   const now = Date.now();
   const id = sample.id ?? newEventId();
-  const payload = sample.payload ?? source.sample({ id, type: sample.type ?? "", time: sample.time?.getTime() ?? now });
+  const time = sample.time?.getTime() ?? now;
+  const payload = sample.payload ?? source.sample({ id, type: sample.type ?? "", time });
   const body = Buffer.from(stringifyJson(payload));
-  const headers = { "content-type": "application/json" };
-  const { events } = source.read({ method: "POST", url: "/", headers, body, receivedAt: now });
+  const plain = { url: "/", headers: { "content-type": "application/json" }, body };
+  const sent = sample.type === undefined ? plain : source.frame({ ...plain, id, type: sample.type, time });
+  const { events } = source.read({ ...sent, method: "POST", receivedAt: now });
 
   // A sample often lacks what only the ingress needs, such as an id that comes in a header.
-  const sketch = (cause: string): Pick<SourceEvent, "id" | "type" | "resource" | "time" | "payload"> => {
+  const sketch = (cause: string): Pick<SourceEvent, "id" | "type" | "resource" | "time" | "payload" | "feedback"> => {
     const type = sample.type ?? (isObject(payload) ? payload.type : undefined);
     if (typeof type !== "string")
       throw new ConfigError(`Give the event's type, since its payload does not (${cause}).`);
-    return { id, type, resource: id, time: undefined, payload: body };
+    return { id, type, resource: id, time: undefined, payload: body, feedback: undefined };
   };
 
   return events.map((read) => {
     const event = "cause" in read ? sketch(read.cause) : read;
     const [providerId, type] = [sample.id ?? event.id, sample.type ?? event.type];
+    const [report] = event.feedback ?? [];
     return {
       id: eventId(tenant, sample.source, providerId),
       tenant,
@@ -46,7 +54,14 @@ export function readSample(source: Source, tenant: string, sample: SampleEvent):
       resource: event.resource,
       occurredAt: sample.time?.getTime() ?? event.time ?? now,
       late: sample.late ?? false,
-      isFeedback: source.isFeedback(type),
+      isFeedback: report !== undefined || source.isFeedback(type),
+      about: report && {
+        ...SOME_MAIL,
+        kind: report.kind,
+        bounce: report.bounce,
+        category: report.category,
+        ...sample.feedback,
+      },
       payload: event.payload,
     };
   });

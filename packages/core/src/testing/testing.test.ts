@@ -86,3 +86,29 @@ test("mistakes throw, and name where they are", async () => {
   await expect(kit().deliver(payment({ id: undefined }))).rejects.toThrow(/"receipt" failed.*key/);
   await expect(kit().deliver(payment({ email: "nobody" }))).rejects.toThrow(/"email".*Not an email address/);
 });
+
+test.each([
+  ["shopify", "orders/paid", "gid://shopify/Order/820982911946154508"],
+  ["github", "issues.opened", "1296269"],
+  ["twilio", "message.delivered", expect.stringMatching(/^SM/)],
+])("a sample of %s is read as the ingress reads it", async (source, type, resource) => {
+  const seen = [];
+  const when = (_, event) => void seen.push([event.resource, event.payload]) ?? false;
+  const options = { keep: ["none"], ...(source === "twilio" && { url: "https://hooks.example.com" }) };
+  const config = { sources: { [source]: sources[source](options) } };
+  await kit({ on: { [source]: [type] }, record: undefined, when, send: mail({ to: "a@example.com" }) }, config).deliver(
+    { source, type },
+  );
+  expect(seen).toEqual([[resource, {}]]);
+});
+
+test("a rule that reacts to feedback can be tested", async () => {
+  const alarm = kit({
+    feedback: true,
+    on: { resend: ["email.bounced"] },
+    record: orders.by((event) => event.feedback.recordId),
+    when: (_, event) => event.feedback.bounce === "address",
+  });
+  const bounce = { source: "resend", type: "email.bounced", feedback: { recordId: "42" }, records: payment().records };
+  expect((await alarm.deliver(bounce)).mail).toMatchObject([{ subject: "Order 42" }]);
+});

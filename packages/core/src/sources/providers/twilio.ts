@@ -42,6 +42,7 @@ export function twilio<Payload = unknown>(options: TwilioOptions<Payload>): Sour
       // An incoming message or call wants instructions, and these say to do nothing.
       acknowledgement: { headers: { "content-type": "text/xml" }, body: "<Response/>" },
       headers: (draft) => ({ [ID]: draft.id }),
+      encode: asTwilioSends,
       sample({ id, type }) {
         const [kind, status = "delivered"] = type.split(".");
         const noun = kind === "call" ? "Call" : "Message";
@@ -85,11 +86,11 @@ function scheme(base: URL): Scheme {
       return { ...MISMATCH, detail: `${MISMATCH.detail}, taking the URL to start with ${bases[0]}/hooks/` };
     },
     sign(draft, secret) {
-      const { url, body, headers } = asTwilioSends(draft);
+      const { url, body, headers } = draft;
       const { pathname, search } = new URL(url, base);
       const fields = hashIn(url) === null ? signedFields(formFields(body.toString())) : "";
       const signature = SHA1.sign([bases[0] + pathname.replace(/^.*?(?=\/hooks\/)/, "") + search, fields], secret);
-      return { ...draft, url, body, headers: { ...headers, [SIGNATURE]: signature } };
+      return { ...draft, headers: { ...headers, [SIGNATURE]: signature } };
     },
   };
 }
