@@ -41,12 +41,14 @@ test.each([
   await expect(oncepost("trigger stripe x", { REAL: "real" })).rejects.toThrow("[é x|real]");
 });
 
-test("dev names a missing config, and will not swallow the mail of a database on another host", async () => {
+test("dev names a missing config, and will not swallow another host's events or mail", async () => {
   await expect(oncepost("dev")).rejects.toThrow('Run "oncepost init"');
   writeFileSync(join(folder, "oncepost.config.ts"), "");
   // Another spelling of loopback stands in for another host, so that even a broken guard reaches only this server.
   const server = await serve(0, () => ({ status: 500 }));
   const env = { DATABASE_URL: `postgres://127.1:${new URL(server.url).port}/live` };
+  const kafka = { KAFKA_BROKERS: `127.1:${new URL(server.url).port}` };
+  await expect(oncepost("dev --send", kafka)).rejects.toThrow("KAFKA_BROKERS names 127.1");
   await expect(oncepost("dev", env).finally(server.close)).rejects.toThrow("DATABASE_URL names 127.1");
   expect(readdirSync(folder)).toEqual(["oncepost.config.ts"]);
 });

@@ -17,6 +17,7 @@ export interface DevOptions {
 /** Runs the project on the local stack until it is told to stop, and again after each change. */
 export async function dev(options: DevOptions, stopSignal: () => Promise<void>): Promise<void> {
   const root = dirname(existingConfigPath());
+  checkKafka();
   const mailbox = options.send ? undefined : await catchMail();
   const stack = await startServers(options);
   // Until here Ctrl-C ends this process at once, even in mid-download, and the servers with it.
@@ -51,10 +52,26 @@ export async function dev(options: DevOptions, stopSignal: () => Promise<void>):
   await stack.stop();
 }
 
+/** With a database of its own, `dev` would take events from the real processors and move their offsets. */
+function checkKafka(): void {
+  const brokers = setting("KAFKA_BROKERS")?.split(",") ?? [];
+  const host = brokers.map((broker) => otherHost(`kafka://${broker.trim()}`)).find(Boolean);
+  if (!host || otherHost(setting("DATABASE_URL")) || setting("ONCEPOST_TOPIC_PREFIX")) return;
+  throw new ConfigError(
+    `KAFKA_BROKERS names ${host}, and its events would be taken into a local database. ` +
+      "Unset it to get a local Kafka, or set ONCEPOST_TOPIC_PREFIX to get topics of your own.",
+  );
+}
+
+/** The URL's host, unless it is this machine. */
+function otherHost(url: string | undefined): string | undefined {
+  const host = url && URL.parse(url)?.hostname;
+  return host && !["127.0.0.1", "localhost", "[::1]"].includes(host) ? host : undefined;
+}
+
 function catchMail(): Promise<Mailbox> {
-  const database = setting("DATABASE_URL");
-  const host = database && URL.parse(database)?.hostname;
-  if (host && !["127.0.0.1", "localhost", "[::1]"].includes(host)) {
+  const host = otherHost(setting("DATABASE_URL"));
+  if (host) {
     throw new ConfigError(
       `DATABASE_URL names ${host}, and all mail that is due there would end in the mailbox and count as sent. ` +
         "Unset it to get a local database, or pass --send.",
