@@ -1,5 +1,5 @@
 import { describeError } from "@oncepost/core/config/error";
-import { liveSecrets, type Secrets } from "@oncepost/core/config/secrets";
+import { valuesOf, type Secrets } from "@oncepost/core/config/secrets";
 import { authenticate } from "@oncepost/core/sources/authenticate";
 import { header } from "@oncepost/core/sources/fields";
 import type { Answer, Delivery, Source } from "@oncepost/core/sources/source";
@@ -78,10 +78,6 @@ async function verify(source: Source, delivery: Delivery, secrets: Secrets, comp
     if (error instanceof Refused) throw error;
     throw new Refused("cannot-verify", "the signature cannot be checked just now", { fault: describeError(error) });
   }
-}
-
-function valuesOf(secrets: Secrets): string[] {
-  return liveSecrets(secrets, Date.now()).live.map(({ value }) => value);
 }
 
 function acknowledge(source: Source, { id }: Exchange, stored: readonly Envelope[]): Answer {

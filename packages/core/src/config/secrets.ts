@@ -85,6 +85,11 @@ export function liveSecrets(secrets: Secrets, now: number): { live: LiveSecret[]
   return { live, fault };
 }
 
+/** The text of each secret that may verify a delivery now. */
+export function valuesOf(secrets: Secrets): string[] {
+  return liveSecrets(secrets, Date.now()).live.map(({ value }) => value);
+}
+
 function readSecrets(path: string | URL): Secret[] {
   let text: string;
   try {

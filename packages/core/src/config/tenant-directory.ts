@@ -2,7 +2,7 @@ import type { Tenant, TenantOptions } from "../tenant.js";
 import type { Config } from "./config.js";
 import { ConfigError } from "./error.js";
 import { crossing } from "./secrets-check.js";
-import { liveSecrets, type Secrets } from "./secrets.js";
+import { valuesOf } from "./secrets.js";
 import { makeTenant, secretsFor } from "./tenant-check.js";
 
 /** What was last heard of one tenant: it works, or it has a fault. */
@@ -12,7 +12,7 @@ export interface Entry {
   fault?: Error;
   /** Keys into the index of accounts. A broken tenant keeps them, so that its events wait and are not disowned. */
   accounts: string[];
-  /** Keys into the index of secrets. A broken tenant holds none. */
+  /** The secrets that its URLs take. A broken tenant holds none. */
   secrets: string[];
   /** When the question that gave it was asked, so that a slow answer cannot replace a newer one. */
   askedAt: number;
@@ -24,14 +24,14 @@ export class Directory {
   readonly #onFault: (name: string, fault: Error) => void;
   readonly #entries = new Map<string, Entry>();
   readonly #owners = new Map<string, Set<string>>();
-  /** Whose URL each secret verifies, in words. */
+  /** Whose URLs take each secret, at whatever source, in words. */
   readonly #holders = new Map<string, string>();
 
   constructor(config: Config, onFault: (name: string, fault: Error) => void) {
     this.#config = config;
     this.#onFault = onFault;
-    for (const [name, { shared, secret = [] }] of Object.entries(config.sources)) {
-      if (shared) for (const key of secretKeys(name, secret)) this.#holders.set(key, "the shared URL");
+    for (const { shared, secret = [] } of Object.values(config.sources)) {
+      if (shared) for (const key of valuesOf(secret)) this.#holders.set(key, "the shared URL");
     }
   }
 
@@ -88,7 +88,7 @@ export class Directory {
   #claimSecrets(tenant: Tenant): string[] {
     const name = JSON.stringify(tenant.name);
     const claimed = Object.entries(this.#config.sources).flatMap(([sourceName, source]) => {
-      const keys = source.signs === "url" ? [] : secretKeys(sourceName, secretsFor(tenant, sourceName, source) ?? []);
+      const keys = source.signs === "url" ? [] : valuesOf(secretsFor(tenant, sourceName, source) ?? []);
       const rival = keys.map((key) => this.#holders.get(key)).find(Boolean);
       if (!rival) return keys;
       throw new ConfigError(
@@ -98,10 +98,6 @@ export class Directory {
     for (const key of claimed) this.#holders.set(key, `the tenant ${name}`);
     return claimed;
   }
-}
-
-function secretKeys(source: string, secrets: Secrets): string[] {
-  return liveSecrets(secrets, Date.now()).live.map(({ value }) => `${source}/${value}`);
 }
 
 export function accountKeys(options: TenantOptions | undefined): string[] {

@@ -71,6 +71,7 @@ describe("tenants in the config", () => {
   test("stop start-up with one secret at two URLs", async () => {
     const secrets = { resend: "whsec_c2FtZQ==" };
     await expect(open({ a: { secrets }, b: { secrets } })).rejects.toThrow('secret for "resend" as the tenant "a"');
+    await expect(open({ a: { secrets }, b: { secrets: { connect: secrets.resend } } })).rejects.toThrow("same secret");
     await expect(open({ a: { secrets: { connect: "s" } } })).rejects.toThrow('"connect" as the shared URL');
   });
 });
