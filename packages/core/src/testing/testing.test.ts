@@ -93,7 +93,10 @@ test.each([
   ["twilio", "message.delivered", expect.stringMatching(/^SM/)],
 ])("a sample of %s is read as the ingress reads it", async (source, type, resource) => {
   const seen = [];
-  const when = (_, event) => seen.push([event.resource, event.payload]) > 0;
+  function when(_, event) {
+    seen.push([event.resource, event.payload]);
+    return skip("seen");
+  }
   const options = { keep: ["none"], ...(source === "twilio" && { url: "https://hooks.example.com" }) };
   const config = { sources: { [source]: sources[source](options) } };
   await kit({ on: { [source]: [type] }, record: undefined, when, send: mail({ to: "a@example.com" }) }, config).deliver(
