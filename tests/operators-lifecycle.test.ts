@@ -106,6 +106,18 @@ describe("erasure", () => {
     expect(o.resend.mailTo(email)).toHaveLength(before);
   });
 
+  test.concurrent("outlasts the retry of an earlier step", async () => {
+    const email = "step@erased.example";
+    await o.happen("ticket", "e-step", { order: { email, held: true } });
+    await o.reaches("e-step", "pending", "pending");
+    const call = (await o.operations("e-step")).find(({ kind }) => kind === "http");
+    await api.cancel({ id: call.id });
+    await o.tally(api.erase({ address: email }));
+    await api.retry({ id: call.id });
+    expect((await o.operations("e-step")).find(({ kind }) => kind === "email").state).toBe("canceled");
+    await api.cancel({ id: call.id });
+  });
+
   test.concurrent("never sends a changed request, and waits for one that is in flight", async () => {
     const email = "doubt@erased.example";
     const ours = ({ recipients }) => recipients.includes(email);

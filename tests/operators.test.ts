@@ -310,6 +310,7 @@ describe("repairs", () => {
     expect(await api.importKeys({ ...input, preview: true })).toEqual(counts);
     expect(await api.importKeys(input)).toEqual(counts);
     await o.reaches("raced", "canceled");
+    await expect(api.retry({ id: (await operation("raced")).id })).rejects.toThrow(/imported as already sent/);
   });
 });
 

@@ -3,6 +3,7 @@ import type { Queryable } from "./database.js";
 import { NOBODY, PROJECTIONS_COLUMN } from "./feedback.js";
 import { matches } from "./pages.js";
 import { sql, type Sql } from "./sql.js";
+import { ERASED } from "./terms.js";
 
 /** The most ids in one round of publishing, which bounds its memory. A round takes whole rows, so it may have more. */
 export const ROUND_IDS = 20_000;
@@ -83,7 +84,7 @@ export async function readRound(tx: Queryable): Promise<Round> {
         union select ref::uuid from refs where ref ~ '^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$'
         union select o.id from refs join oncepost.operations o on o.provider_id = refs.ref
       )
-      select o.id, o.address is null and o.address_hash is not null as erased, o.tenant, o.rule, o.step, o.copy,
+      select o.id, ${ERASED} as erased, o.tenant, o.rule, o.step, o.copy,
         o.event_id, o.mailer, o.template, o.template_version, o.state, cardinality(o.attempt_ids) as attempts,
         ${ms(sql`o.created_at`)} as created_at, ${ms(sql`o.due_at`)} as due_at, ${ms(sql`o.accepted_at`)} as accepted_at,
         ${PROJECTIONS_COLUMN}

@@ -3,6 +3,7 @@ import { accept, endDescendants } from "./operations.js";
 import { dequeue, enqueue } from "./queue.js";
 import type { State } from "./search-operations.js";
 import { sql } from "./sql.js";
+import { ERASED } from "./terms.js";
 
 export type Change = "retry" | "cancel" | "settle-sent" | "settle-not-sent";
 
@@ -17,11 +18,16 @@ export const CHANGEABLE: Record<Change, readonly State[]> = {
 /** Why the operation `o` can no longer be rendered and sent, if it cannot. */
 const UNSENDABLE = sql`case
   when o.event_id is null then 'it was imported, so there is no event to render it from'
-  when o.address is null and o.address_hash is not null then 'its recipient was erased'
+  when ${ERASED} then 'its recipient was erased'
   when (select payload is null from oncepost.events where id = o.event_id) then 'its event''s payload is gone'
   when (select state in ('canceled', 'skipped') from oncepost.operations where id = o.parent_id)
     then 'the step before it was canceled or skipped'
 end`;
+
+/** Another system has sent the fact of the operation `o`. A copy is a second mail on purpose. */
+const IMPORTED = sql`o.copy = 0 and (
+  select true from oncepost.operations i where i.event_id is null and (i.key, i.tenant, i.rule) = (o.key, o.tenant, o.rule) limit 1
+)`;
 
 export interface Candidate {
   id: string;
@@ -37,7 +43,9 @@ export function weigh(db: Queryable, change: Change, ids: readonly string[], loc
   return db.query(sql`
     select id, key, rule, case
       when state <> all(${from}) then 'it is ' || state || ${`, not ${from.join(" or ")}`}
-      when ${change === "retry"} then ${UNSENDABLE}
+      when ${change !== "retry"} then null
+      when ${IMPORTED} then 'its key was imported as already sent'
+      else ${UNSENDABLE}
     end as obstacle
     from oncepost.operations o where id = any(${ids}::uuid[]) order by id ${lock ? sql`for update` : sql``}`);
 }
@@ -67,14 +75,14 @@ export function makeChange(
   }
 }
 
-/** Also revives the steps that were canceled along with them. */
+/** Also revives the steps that were canceled along with them, but none whose recipient has been erased since. */
 async function retry(tx: Queryable, ids: readonly string[]): Promise<void> {
   await tx.query(sql`
     with recursive revived as (
       select unnest(${ids}::uuid[]) as id
       union
       select o.id from revived join oncepost.operations o on o.parent_id = revived.id
-      where o.state = 'canceled' and o.reason = 'an earlier step was canceled'
+      where o.state = 'canceled' and o.reason = 'an earlier step was canceled' and not ${ERASED}
     )
     update oncepost.operations
     set state = 'pending', reason = null, failures = 0, batch_limit = null, due_at = greatest(due_at, now()), updated_at = now()

@@ -35,6 +35,9 @@ export function decisionsAbout(recordId: Sql, key: Sql): Sql {
   )`;
 }
 
+/** The recipient of the operation `o` was erased. Nothing else takes an address away and leaves its digest. */
+export const ERASED = sql`(o.address is null and o.address_hash is not null)`;
+
 /** The row `o` goes to this address. An erased operation keeps its digest for suppression, but is found by none. */
 export function addressedTo(hash: string | null): Sql {
   return sql`o.address_hash = ${hash}::uuid and o.address is not null`;

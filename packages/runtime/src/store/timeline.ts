@@ -3,7 +3,7 @@ import type { Queryable } from "./database.js";
 import type { DecisionOutcome } from "./decisions.js";
 import { matches } from "./pages.js";
 import { sql } from "./sql.js";
-import { decisionsAbout } from "./terms.js";
+import { decisionsAbout, ERASED } from "./terms.js";
 
 /** The most further deliveries of one event that a timeline lists. The event's view counts them all. */
 const DELIVERIES = 50;
@@ -106,8 +106,7 @@ export async function happenings(
       select 'attempt' as kind, a.started_at as at, o.id as "operationId", a.id, a.finished_at as "finishedAt", a.provider,
         a.idempotency_key as "idempotencyKey", a.request_id <> a.id as repeat, cardinality(a.operation_ids) as "batchSize",
         a.outcome, a.reason, a.answer,
-        (select body is not null from oncepost.attempts where id = a.request_id)
-          and (o.address is not null or o.address_hash is null) as "hasContent"
+        (select body is not null from oncepost.attempts where id = a.request_id) and not ${ERASED} as "hasContent"
       from oncepost.operations o, lateral (select * from oncepost.attempts where id = any(o.attempt_ids) offset 0) as a
       where o.id = any(${operationIds}::uuid[])`,
   ];
