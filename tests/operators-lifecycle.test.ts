@@ -181,6 +181,17 @@ test("retention drops old content unless work needs it, and a redelivery still s
   expect(o.mail("r-old")).toHaveLength(1);
 });
 
+test("a job that keeps failing at one place ends, though each try gets there again", async () => {
+  const address = "stuck@erased.example";
+  await api.pause({ kind: "rule", name: "edition", reason: `${address} is stuck` });
+  await o.system.query("alter table oncepost.pauses add check (reason <> '[erased] is stuck')");
+  const [job] = await o.system.query(
+    "insert into oncepost.jobs (kind, secret, created_by, failures) values ('erase', $1, 'root', 5) returning id",
+    address,
+  );
+  expect(await o.finished(job)).toMatchObject({ state: "failed", error: expect.stringMatching(/check constraint/) });
+});
+
 test("a job survives its processor, a canceled one stops, and Kafka's lag shows meanwhile", async () => {
   // Events that no rule has seen, as if their rule were new. The replay's second page hangs at the shop.
   for (let n = 1; n <= 600; n++) o.shop.put({ id: `j${n}` });

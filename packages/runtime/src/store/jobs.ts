@@ -146,11 +146,16 @@ export async function renewLease(db: Queryable, { id, lease }: Lease): Promise<b
   return held.length > 0;
 }
 
-export async function saveProgress(tx: Queryable, id: string, cursor: unknown, progress: Progress): Promise<void> {
+export async function saveProgress(
+  tx: Queryable,
+  id: string,
+  cursor: unknown,
+  progress: Progress & Pick<LeasedJob, "failures">,
+): Promise<void> {
   await tx.query(sql`
     update oncepost.jobs
     set cursor = ${jsonb(cursor)}, done = ${progress.done}, total = ${progress.total}, tally = ${jsonb(progress.tally)},
-      failures = 0, error = null
+      failures = ${progress.failures}, error = case when ${progress.failures > 0} then error end
     where id = ${id}`);
 }
 

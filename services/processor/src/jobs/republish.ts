@@ -4,7 +4,7 @@ import { idsAfter, noteChanged, ROUND_IDS, waitingChanges } from "@oncepost/runt
 import { analystsFormat } from "../analysts/encoders.js";
 import type { JobKind } from "./run.js";
 
-const WAIT_MS = 100;
+const WAIT_MS = 500;
 
 /** Notes everything as changed, a page at a time. The usual loop publishes it, so revisions keep rising. */
 export const republish: JobKind<{ decisions?: boolean }, { of: "messages" | "decisions"; after: string | null }> = {

@@ -11,7 +11,7 @@ export const retention: JobKind<unknown, string> = {
     const keep = config.retention ?? "30d";
     const cutoff = new Date(keep === "forever" ? 0 : Math.max(0, run.job.asOf.getTime() - milliseconds(keep)));
 
-    function purgePage(events: { id: string }[], cursor: string | null): Promise<void> {
+    function purgePage(events: { id: string }[], cursor: string | null, covered: number): Promise<void> {
       const ids = events.map(({ id }) => id);
       async function write(tx: Queryable): Promise<Finding[]> {
         const count = await purge(tx, ids, cutoff);
@@ -20,15 +20,16 @@ export const retention: JobKind<unknown, string> = {
           { outcome: "kept", reason: "unfinished or recent work needs it", count: ids.length - count },
         ];
       }
-      return run.advance(cursor, write, { byKey: true });
+      return run.advance(cursor, write, { byKey: true, covered });
     }
 
     await db.transaction((tx) => purgeLeftovers(tx, cutoff));
     for (let page = await retainedEvents(db, cutoff, undefined); page.length > 0;) {
-      await purgePage(page, run.cursor);
+      // Every try begins with these, so they are no headway.
+      await purgePage(page, run.cursor, 0);
       page = await retainedEvents(db, cutoff, page.at(-1)!.id);
     }
     for (let page; (page = await agedEvents(db, cutoff, run.cursor)).length > 0;)
-      await purgePage(page, page.at(-1)!.cursor);
+      await purgePage(page, page.at(-1)!.cursor, page.length);
   },
 };

@@ -35,9 +35,12 @@ export class Run<Params, Cursor> {
   /** Aborts when the processor stops. */
   readonly signal: AbortSignal;
   readonly #db: Database;
+  /** How far the last try got. Pages that only get there again say nothing about what stopped it. */
+  readonly #reached: number;
 
   constructor(db: Database, job: LeasedJob<Params, Cursor>, signal: AbortSignal) {
     this.#db = db;
+    this.#reached = job.done;
     this.job = job;
     this.signal = signal;
   }
@@ -66,11 +69,13 @@ export class Run<Params, Cursor> {
       if (this.signal.aborted || !(await renewLease(tx, job))) throw new Interrupted();
       const findings = await write(tx);
       const covered = options.covered ?? findings.reduce((sum, { count = 1 }) => sum + count, 0);
-      const progress = { done: job.done + covered, total: job.total, tally: tallied(job.tally, findings) };
+      const done = job.done + covered;
+      const failures = done > this.#reached ? 0 : job.failures;
+      const progress = { done, failures, total: job.total, tally: tallied(job.tally, findings) };
       await saveProgress(tx, job.id, cursor, progress);
       return progress;
     }, options);
-    Object.assign(job, progress, { cursor, failures: 0 });
+    Object.assign(job, progress, { cursor });
   }
 }
 

@@ -7,7 +7,7 @@ import { Interrupted, Run } from "./run.js";
 
 const MOST_AT_ONCE = 4;
 const RENEW_MS = 4000;
-/** Failures in a row, with no page done between them, after which a job has failed. */
+/** Failures in a row, with no headway between them, after which a job has failed. */
 const TRIES = 6;
 const POLL_MS = 1000;
 /** A preview is usually confirmed soon, so for a while after an operator's job the runner looks more often. */
