@@ -181,6 +181,37 @@ test("retention drops old content unless work needs it, and a redelivery still s
   expect(o.mail("r-old")).toHaveLength(1);
 });
 
+test("a job reaches all that its term or filter names, however busy another tenant's record of that name is", async () => {
+  await o.decided(await o.happen("later", "busy"));
+  await o.system.query(`
+    with made as (
+      insert into oncepost.events (id, occurred_at, received_at, late, is_feedback, tenant, source, provider_id, type, resource, delivery_id, origin)
+      select gen_random_uuid(), now(), now(), false, false, 'south', 'stripe', 'evt_busy' || n, 'later', 'many', 'd', 'webhook'
+      from generate_series(1, 2100) as n returning id
+    ), operations as (
+      insert into oncepost.operations (id, event_id, tenant, rule, key, step, recipient, kind, state, due_at)
+      select id, id, 'south', 'later', id, 'email', '', 'email', 'pending', now() + interval '1 day' from made
+    ), queued as (
+      insert into oncepost.queue (operation_id, tenant, rule, step, due_at)
+      select id, 'south', 'later', 'email', now() + interval '1 day' from made
+    )
+    insert into oncepost.decisions (event_id, tenant, rule, outcome, reason, mode, record_id, operation_ids)
+    select id, 'south', 'later', 'admitted', 'new', 'live', 'busy', array[id] from made`);
+  expect((await api.operations({ tenant: "north", q: "busy" })).items).toHaveLength(1);
+
+  const tenant = "south";
+  for (const q of ["busy", "many"]) {
+    expect(await o.tally(api.replay({ tenant, q }))).toEqual({ "left alone": 2100 });
+    expect(await o.tally(api.changeMany({ tenant, q, change: "cancel" }))).toEqual({ "would cancel": 2100 });
+  }
+  expect(await o.tally(api.changeMany({ tenant, change: "cancel" }))).toEqual({ "would cancel": 2100 });
+  await o.system.query("update oncepost.operations set state = 'failed', reason = 'refused' where tenant = 'south'");
+  expect(await o.carryOut(api.changeMany({ tenant, change: "cancel", state: "failed" }))).toEqual([
+    { "would cancel": 2100 },
+    { canceled: 2100 },
+  ]);
+});
+
 test("a job that keeps failing at one place ends, though each try gets there again", async () => {
   const address = "stuck@erased.example";
   await api.pause({ kind: "rule", name: "edition", reason: `${address} is stuck` });

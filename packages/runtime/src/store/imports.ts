@@ -25,11 +25,11 @@ export async function importKeys(
     id: uuid((key) => importedId(installation, tenant, rule, key)),
     key: text((key) => key),
   });
+  const ofFact = sql`tenant = ${tenant} and rule = ${rule} and key = wanted.key`;
   // A key is mostly its record's id, or else has an index of its own.
   const [found] = await tx.query<{ known: number; seen: number; unsent: string[] }>(sql`
     with wanted as (select * from ${given}), decided as (
-      select d.key, d.operation_ids from wanted, lateral ${decisionsAbout(sql`wanted.key`, sql`wanted.key`)} as d
-      where d.tenant = ${tenant} and d.rule = ${rule} and d.key = wanted.key
+      select d.key, d.operation_ids from wanted, lateral ${decisionsAbout(sql`wanted.key`, sql`wanted.key`, ofFact)} as d
     )
     select (select count(*) from oncepost.operations where id = any(array(select id from wanted))) as known,
       (select count(distinct key) from decided) as seen,

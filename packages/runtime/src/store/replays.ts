@@ -2,7 +2,7 @@ import type { StoredEvent } from "@oncepost/core/rules/event";
 import type { Suppression } from "@oncepost/core/rules/hindrance";
 import type { Queryable } from "./database.js";
 import { EVENT_COLUMNS } from "./events.js";
-import { isOpenLetter, type LetterFilter } from "./search-events.js";
+import { BY_ARRIVAL, isOpenLetter, type LetterFilter } from "./search-events.js";
 import type { State } from "./search-operations.js";
 import { sql } from "./sql.js";
 import { text, unnest, uuid } from "./unnest.js";
@@ -10,6 +10,8 @@ import { text, unnest, uuid } from "./unnest.js";
 const PAYLOAD_BYTES = 16 * 1024 * 1024;
 
 export interface Replayable extends StoredEvent {
+  /** Where a walk by arrival goes on after it. */
+  cursor: string;
   parked: boolean;
   /** The rules whose open dead letters match. */
   deadRules: string[];
@@ -20,7 +22,8 @@ export interface Replayable extends StoredEvent {
 /** The first of these events, in order: as many as fit in memory, and at least one. */
 export function readReplayable(db: Queryable, ids: readonly string[], letters: LetterFilter): Promise<Replayable[]> {
   return db.query(sql`
-    select ${EVENT_COLUMNS}, (select true from oncepost.parked where event_id = e.id) is not null as parked,
+    select ${EVENT_COLUMNS}, ${BY_ARRIVAL.cursor} as cursor,
+      (select true from oncepost.parked where event_id = e.id) is not null as parked,
       array(select rule from oncepost.dead_letters l where l.event_id = e.id and ${isOpenLetter(letters)}) as "deadRules",
       (select coalesce(json_agg(json_build_object('rule', d.rule, 'key', d.key)), '[]') from oncepost.decisions d
         where d.event_id = e.id and (

@@ -1,5 +1,5 @@
 import type { Queryable } from "./database.js";
-import { oldestFirst } from "./pages.js";
+import { BY_ARRIVAL } from "./search-events.js";
 import { sql, type Sql } from "./sql.js";
 
 const PAGE = 1000;
@@ -31,10 +31,9 @@ export function agedEvents(
   cutoff: Date,
   after: string | null,
 ): Promise<{ id: string; cursor: string }[]> {
-  const keyset = oldestFirst(sql`received_at`, sql`id`);
   return db.query(sql`
-    select id, ${keyset.cursor} as cursor from oncepost.events
-    where received_at < ${cutoff} and ${keyset.after(after)} ${keyset.order} limit ${PAGE}`);
+    select id, ${BY_ARRIVAL.cursor} as cursor from oncepost.events e
+    where received_at < ${cutoff} and ${BY_ARRIVAL.after(after)} ${BY_ARRIVAL.order} limit ${PAGE}`);
 }
 
 /** The next events that an earlier purge had to leave. */

@@ -44,6 +44,9 @@ export interface EventView {
   decisions: { rule: string | null; outcome: DecisionOutcome; reason: string }[];
 }
 
+/** The order in which events came, for the row `e`. */
+export const BY_ARRIVAL = oldestFirst(sql`e.received_at`, sql`e.id`);
+
 /** Newest first. Ids that do not exist, or are another tenant's, are left out. */
 export function viewEvents(db: Queryable, tenant: string | null, ids: readonly string[]): Promise<EventView[]> {
   return db.query(sql`
@@ -76,7 +79,7 @@ export async function findEvents(
 ): Promise<Page<string>> {
   const { q, ids, rule, outcome, secret, deadLetter } = filter;
   named ??= q === undefined ? undefined : await lookUp(db, scope, q);
-  const keyset = (paging.oldestFirst ? oldestFirst : newestFirst)(sql`e.received_at`, sql`e.id`);
+  const keyset = paging.oldestFirst ? BY_ARRIVAL : newestFirst(sql`e.received_at`, sql`e.id`);
   const along = all([
     keyset.within(filter),
     ids && sql`e.id = any(${ids}::uuid[])`,

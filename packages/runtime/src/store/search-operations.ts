@@ -1,6 +1,16 @@
 import { causeOf } from "./causes.js";
 import type { Queryable } from "./database.js";
-import { all, matches, newestFirst, scanIds, type Page, type Paging, type Period } from "./pages.js";
+import {
+  all,
+  matches,
+  newestFirst,
+  oldestFirst,
+  scanIds,
+  toPage,
+  type Page,
+  type Paging,
+  type Period,
+} from "./pages.js";
 import { join, sql, type Sql } from "./sql.js";
 import { addressedTo, lookUp, type Named, type Scope } from "./terms.js";
 
@@ -95,6 +105,37 @@ export async function findOperations(
   ]);
   const table = sql`oncepost.operations o`;
   return scanIds(db, { table, alias: sql`o`, keyset, along, filter: rest, reach: cause ? 5000 : 20_000 }, paging);
+}
+
+/**
+ * Like `findOperations`, for a job that goes through them all, in any order. It follows the queue's or the state's own
+ * index, since putting a backlog in order again for each page would take its square.
+ */
+export async function walkOperations(
+  db: Queryable,
+  scope: Scope,
+  filter: OperationFilter,
+  paging: Paging,
+  named: Named | undefined,
+): Promise<Page<string>> {
+  const statement = !named && !filter.ids && filter.states && nextInStates(filter.states, paging);
+  if (!statement) return findOperations(db, scope, filter, paging, named);
+  const { items, next } = toPage(await db.query<{ id: string }>(statement), paging.limit);
+  const ids = items.map(({ id }) => id);
+  return { items: (await findOperations(db, scope, { ...filter, ids }, { limit: paging.limit })).items, next };
+}
+
+function nextInStates(states: readonly State[], { after, limit }: Paging): Sql | undefined {
+  if (states.every((state) => state === "pending" || state === "retrying"))
+    return sql`
+      select operation_id as id, operation_id as cursor from oncepost.queue
+      where ${all([after && sql`operation_id > ${after}`])} order by operation_id limit ${limit + 1}`;
+  const [state, another] = states;
+  if (another || (state !== "failed" && state !== "unknown")) return undefined;
+  const keyset = oldestFirst(sql`updated_at`, sql`id`);
+  return sql`
+    select id, ${keyset.cursor} as cursor from oncepost.operations where state = ${state} and ${keyset.after(after)}
+    ${keyset.order} limit ${limit + 1}`;
 }
 
 function isNamed({ operationIds, addressHash }: Named): Sql {

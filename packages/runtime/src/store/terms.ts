@@ -1,10 +1,13 @@
+import { ConfigError } from "@oncepost/core/config/error";
 import { addressHash } from "@oncepost/core/effects/address";
 import type { Queryable } from "./database.js";
 import { matches } from "./pages.js";
 import { sql, type Sql } from "./sql.js";
 
-/** The most events, and the most operations, that one term leads to. The newest count. */
+/** The most events, and the most operations, that one term leads a search to. The newest count. */
 const REACH = 2000;
+/** A job holds all that its term names in memory. */
+const JOB_REACH = 100_000;
 const UUID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i;
 
 /** Whose data a query may reach. */
@@ -20,19 +23,20 @@ export interface Named {
   operationIds: string[];
   /** Set when the term may be an address. */
   addressHash: string | null;
+  /** Nothing was left out for lack of reach. */
+  complete: boolean;
 }
 
 export function isId(term: string | undefined): boolean {
   return UUID.test(term ?? "");
 }
 
-/** The decisions about a record or a key. The second half is spelled as its partial index is. */
-export function decisionsAbout(recordId: Sql, key: Sql): Sql {
-  return sql`(
-    (select * from oncepost.decisions where record_id = ${recordId} order by id + 0 desc limit ${REACH})
-    union all
-    (select * from oncepost.decisions where key = ${key} and key is distinct from record_id order by id + 0 desc limit ${REACH})
-  )`;
+/** The newest decisions about a record or a key, among those that `where` admits. */
+export function decisionsAbout(recordId: Sql, key: Sql, where: Sql, reach = REACH): Sql {
+  const newest = (about: Sql): Sql =>
+    sql`(select * from oncepost.decisions where ${about} and ${where} order by id + 0 desc limit ${reach})`;
+  // The second half is spelled as its partial index is.
+  return sql`(${newest(sql`record_id = ${recordId}`)} union all ${newest(sql`key = ${key} and key is distinct from record_id`)})`;
 }
 
 /** The recipient of the operation `o` was erased. Nothing else takes an address away and leaves its digest. */
@@ -54,8 +58,10 @@ export async function lookUp(db: Queryable, scope: Scope, term: string, reach = 
       union (select id from oncepost.events where resource = ${term} and ${ours} order by occurred_at desc limit ${reach})
       union (select event_id from oncepost.parked where record_id = ${term} and ${ours} limit ${reach})
       union (select event_id from oncepost.dead_letters where (record_id = ${term} or id = ${id}::uuid) and ${ours} limit ${reach})
+    ), about as (
+      select event_id, operation_ids from ${decisionsAbout(sql`${term}`, sql`${term}`, ours, Math.max(reach, REACH))} as d
     ), decided as (
-      select event_id, operation_ids from ${decisionsAbout(sql`${term}`, sql`${term}`)} as d where ${ours}
+      select * from about
       union all
       select event_id, operation_ids from oncepost.decisions where event_id = any(array(select id from named_events))
     ), named_operations as (
@@ -72,6 +78,15 @@ export async function lookUp(db: Queryable, scope: Scope, term: string, reach = 
         select id from named_events union select event_id from decided
         union select event_id from named_operations union select event_id from addressed
       ), null) as "eventIds",
-      array(select id from named_operations union select unnest(operation_ids) from decided) as "operationIds"`);
+      array(select id from named_operations union select unnest(operation_ids) from decided) as "operationIds",
+      greatest((select count(*) from named_events), (select count(*) from about), (select count(*) from addressed)) < ${reach}
+        as complete`);
   return { ...row!, addressHash: hash };
+}
+
+/** For a job, which must act on all that its term names or on none of it. */
+export async function lookUpAll(db: Queryable, scope: Scope, term: string | undefined): Promise<Named | undefined> {
+  const named = term === undefined ? undefined : await lookUp(db, scope, term, JOB_REACH);
+  if (named?.complete !== false) return named;
+  throw new ConfigError(`The term names ${JOB_REACH} events or more. Choose them by rule, type and time instead.`);
 }

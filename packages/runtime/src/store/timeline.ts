@@ -51,8 +51,8 @@ export async function relatives(
       select distinct tenant, rule, record_id, key from oncepost.decisions where event_id = any(${eventIds}::uuid[])
     ), decided as (
       select distinct d.id, d.event_id, d.tenant, d.rule, d.key, d.operation_ids
-      from facts, lateral ${decisionsAbout(sql`facts.record_id`, sql`facts.key`)} as d
-      where d.tenant = facts.tenant and (d.record_id = facts.record_id or d.rule = facts.rule)
+      from facts, lateral ${decisionsAbout(sql`facts.record_id`, sql`facts.key`, sql`tenant = facts.tenant`)} as d
+      where d.record_id = facts.record_id or d.rule = facts.rule
       order by d.id desc limit ${most}
     )
     select

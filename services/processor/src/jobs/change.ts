@@ -1,7 +1,7 @@
 import { touchByJob } from "@oncepost/runtime/store/audit";
 import { CHANGEABLE, makeChange, weigh, type Change } from "@oncepost/runtime/store/repairs";
-import { findOperations, type OperationFilter, type State } from "@oncepost/runtime/store/search-operations";
-import { isId } from "@oncepost/runtime/store/terms";
+import { walkOperations, type OperationFilter, type State } from "@oncepost/runtime/store/search-operations";
+import { isId, lookUpAll } from "@oncepost/runtime/store/terms";
 import { END, type JobKind } from "./run.js";
 
 const PAGE = 1000;
@@ -29,11 +29,11 @@ export const change: JobKind<OperationFilter & { change: Change; state?: State }
       unchangedSince: change === "cancel" ? undefined : asOf,
     };
 
+    const scope = { installation, tenant };
+    const named = await lookUpAll(db, scope, params.q);
+
     while (run.cursor !== END) {
-      const page = await findOperations(db, { installation, tenant }, filter, {
-        after: run.cursor ?? undefined,
-        limit: PAGE,
-      });
+      const page = await walkOperations(db, scope, filter, { after: run.cursor ?? undefined, limit: PAGE }, named);
       await run.advance(page.next ?? END, async (tx) => {
         const candidates = await weigh(tx, change, page.items, !preview);
         const ids = candidates.filter(({ obstacle }) => !obstacle).map(({ id }) => id);

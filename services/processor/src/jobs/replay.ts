@@ -4,11 +4,14 @@ import { touchByJob } from "@oncepost/runtime/store/audit";
 import { recordOutcome, type Recorded } from "@oncepost/runtime/store/decisions";
 import { readReplayable, type Replayable } from "@oncepost/runtime/store/replays";
 import { findEvents, type EventFilter } from "@oncepost/runtime/store/search-events";
+import { lookUpAll } from "@oncepost/runtime/store/terms";
 import { announce, type Processor } from "../context.js";
 import { DOUBTFUL, foresee, SENDS } from "./foresee.js";
 import { END, type Finding, type JobKind, type Run } from "./run.js";
 
 const PAGE = 500;
+/** Each search reads every open dead letter, or all that the term names, so one must serve many pages. */
+const FOUND_AT_ONCE = 20_000;
 
 interface Params extends Omit<EventFilter, "deadLetter"> {
   deadLetters?: boolean;
@@ -34,14 +37,18 @@ export const replay: JobKind<Params, string> = {
     if (preview) Object.assign(run.job, { cursor: null, done: 0, tally: [] });
     const counted = new Set<string>();
 
-    for (let limit = PAGE; run.cursor !== END;) {
-      const paging = { after: run.cursor ?? undefined, limit, oldestFirst: true };
-      const page = await findEvents(db, { installation, tenant }, filter, paging);
-      const events = await db.transaction((tx) => readReplayable(tx, page.items, letters), { byKey: true });
-      // Large payloads cut a page short, and it is then read again at the size that fits.
-      limit = events.length < page.items.length ? events.length : PAGE;
-      if (events.length === page.items.length)
-        await replayPage(processor, run, events, page.next ?? END, preview ? counted : new Set());
+    const scope = { installation, tenant };
+    const named = await lookUpAll(db, scope, params.q);
+
+    while (run.cursor !== END) {
+      const paging = { after: run.cursor ?? undefined, limit: FOUND_AT_ONCE, oldestFirst: true };
+      const { items: left, next } = await findEvents(db, scope, filter, paging, named);
+      do {
+        const events = await db.transaction((tx) => readReplayable(tx, left.slice(0, PAGE), letters), { byKey: true });
+        left.splice(0, events.length);
+        const cursor = left.length > 0 ? events.at(-1)!.cursor : (next ?? END);
+        await replayPage(processor, run, events, cursor, preview ? counted : new Set());
+      } while (left.length > 0);
     }
   },
 };
