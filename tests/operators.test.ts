@@ -147,10 +147,13 @@ describe("replay", () => {
     await o.happen("edition", "rekeyed", { order: { edition: 1 } });
     await o.decided(await o.happen("edition", "rekeyed", { order: { edition: 1 } }));
     await o.reaches("rekeyed", "accepted");
-    o.shop.put({ id: "rekeyed", edition: 2 });
     const doubtful = { "needs confirmation": 2 };
-    expect(await o.carryOut(api.replay({ q: "rekeyed" }))).toEqual([doubtful, doubtful]);
-    expect(await o.operations("rekeyed")).toHaveLength(1);
+    // An operation that fails for its address is a second mail too, once that is mended and it is retried.
+    for (const email of ["no address", "rekeyed@example.com"]) {
+      o.shop.put({ id: "rekeyed", edition: 2, email });
+      expect(await o.carryOut(api.replay({ q: "rekeyed" }))).toEqual([doubtful, doubtful]);
+      expect(await o.operations("rekeyed")).toHaveLength(1);
+    }
     const [, done] = await o.carryOut(api.replay({ q: "rekeyed" }), { includeDoubtful: true });
     expect(done).toEqual({ queued: 1, duplicate: 1 });
     await o.reaches("rekeyed", "accepted", "accepted");

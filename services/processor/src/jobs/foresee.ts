@@ -58,17 +58,18 @@ function foreseeOne(
 ): Finding {
   if (imported) return { outcome: "already sent", reason: "its key was imported" };
   if (state !== null && state !== "skipped") return EXISTING[state];
+
+  // Before any obstacle: the ruling would make an operation all the same, which a retry or a lifted suppression sends.
+  const shadow = ruling.mode === "shadow";
+  const other = effects.find((effect) => effect.rule !== ruling.rule || effect.key !== key);
+  if (other && !shadow && !counted.has(id)) {
+    const under = other.rule === ruling.rule ? "another key" : `the rule "${other.rule}"`;
+    return { outcome: DOUBTFUL, reason: `the event already had an effect under ${under}` };
+  }
   if (planned.fault !== undefined) return { outcome: "would fail", reason: planned.fault };
   const obstacle = hindrance(subject, planned, suppressions, Date.now());
   if (obstacle) return { outcome: obstacle.startsWith("suppressed") ? "suppressed" : "skipped", reason: obstacle };
   if (counted.has(id)) return { outcome: "duplicate", reason: "an earlier event here is about the same fact" };
-
-  const shadow = ruling.mode === "shadow";
-  const other = effects.find((effect) => effect.rule !== ruling.rule || effect.key !== key);
-  if (other && !shadow) {
-    const under = other.rule === ruling.rule ? "another key" : `the rule "${other.rule}"`;
-    return { outcome: DOUBTFUL, reason: `the event already had an effect under ${under}` };
-  }
   counted.add(id);
   return { outcome: SENDS, reason: shadow ? "but the rule is in shadow mode" : undefined };
 }
