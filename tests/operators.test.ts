@@ -236,6 +236,11 @@ describe("repairs", () => {
       state: "accepted",
       providerId: "q1",
     });
+    await expect(api.settle({ id: b.id, sent: true, providerId: "q1", reason: "x" })).rejects.toThrow(
+      /Another operation/,
+    );
+    const unexplained = await o.finished(await api.changeMany({ change: "settle-not-sent", ids: [b.id] }));
+    await expect(api.confirmJob({ id: unexplained.id })).rejects.toThrow(/say how you know/);
     expect(await o.cli("settle", b.id, "--as", "not-sent", "-r", "not in the log", "--yes")).toMatchObject({ code: 0 });
     await o.reaches("doubt-b", "failed");
     await api.retry({ id: b.id });

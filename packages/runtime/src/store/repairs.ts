@@ -50,6 +50,13 @@ export function weigh(db: Queryable, change: Change, ids: readonly string[], loc
     from oncepost.operations o where id = any(${ids}::uuid[]) order by id ${lock ? sql`for update` : sql``}`);
 }
 
+/** Feedback finds its mail by the provider's id, so a second operation with that id would take the first one's. */
+export async function providerIdIsTaken(db: Queryable, providerId: string, wantedBy: string): Promise<boolean> {
+  const others = await db.query(sql`
+    select from oncepost.operations where provider_id = ${providerId} and id <> ${wantedBy} limit 1`);
+  return others.length > 0;
+}
+
 /** Changes operations that `weigh` has locked and found no obstacle to. */
 export function makeChange(
   tx: Queryable,

@@ -44,7 +44,7 @@ export const jobs = {
     summary: "Carry out a preview that finished within the last hour. Confirming twice gives the same job",
     input: {
       id,
-      reason: reason.optional(),
+      reason: reason.optional().describe("Why, for the audit trail. Settling needs one, here or on its preview."),
       includeDoubtful: z.boolean().default(false).describe('Also do what the preview marked "needs confirmation".'),
     },
     output: job,

@@ -33,6 +33,8 @@ export const jobHandlers: Handlers<typeof jobs> = {
     if (preview.state !== "done") throw new Refusal(409, `The preview is ${preview.state}, and must be done first.`);
     if (!preview.confirmedAs && Date.now() - preview.finishedAt!.getTime() > PREVIEW_LIFE_MS)
       throw new Refusal(409, "The preview is over an hour old. Make a new one.");
+    if (String(preview.params.change).startsWith("settle") && !(reason ?? preview.reason))
+      throw new Refusal(400, "reason: say how you know whether they went out");
     const params = includeDoubtful ? { includeDoubtful } : {};
     return noted(call, await confirmJob(call.db, id, { createdBy: call.caller.name, reason, params }));
   },

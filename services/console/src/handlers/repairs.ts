@@ -2,7 +2,14 @@ import { describeError } from "@oncepost/core/config/error";
 import { parseAddress } from "@oncepost/core/effects/address";
 import { operationId, spellKey } from "@oncepost/core/identity";
 import { importKeys } from "@oncepost/runtime/store/imports";
-import { CHANGEABLE, insertCopy, makeChange, weigh, type Change } from "@oncepost/runtime/store/repairs";
+import {
+  CHANGEABLE,
+  insertCopy,
+  makeChange,
+  providerIdIsTaken,
+  weigh,
+  type Change,
+} from "@oncepost/runtime/store/repairs";
 import { viewOperations, type OperationView } from "@oncepost/runtime/store/search-operations";
 import type { repairs } from "../api/repairs.js";
 import { found, oneTenant, Refusal, ruleNamed, type Call, type Handlers } from "../handler.js";
@@ -63,6 +70,8 @@ async function changeOne(call: Call, change: Change, id: string, providerId?: st
   const [candidate] = await weigh(call.db, change, [id], true);
   if (candidate!.obstacle)
     throw new Refusal(409, `Cannot ${change.split("-")[0]} this operation: ${candidate!.obstacle}.`);
+  if (providerId !== undefined && (await providerIdIsTaken(call.db, providerId, id)))
+    throw new Refusal(409, "Another operation has that provider's id.");
   await makeChange(call.db, change, [id], providerId);
   call.note({ tenant, subjects: [id], detail: { id, change } });
   return operationOf(call, id);
