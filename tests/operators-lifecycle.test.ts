@@ -151,12 +151,18 @@ test("retention drops old content unless work needs it, and a redelivery still s
   ]);
   const states = { "r-old": "accepted", "r-failed": "failed", "r-waiting": "pending", "r-young": "accepted" };
   for (const [id, state] of Object.entries(states)) await o.reaches(id, state);
-  const aged = [old, failed, waiting].map(({ id }) => id);
+  const tickets = await Promise.all(["r-ticket", "r-half"].map((id) => o.happen("ticket", id)));
+  for (const id of ["r-ticket", "r-half"]) await o.reaches(id, "accepted", "accepted");
+  await o.system.query(`
+    update oncepost.operations set state = 'skipped', reason = 'suppressed', accepted_at = null where key = 'r-half' and kind = 'email'`);
+  const aged = [old, failed, waiting, ...tickets].map(({ id }) => id);
   await o.system.query(
     "update oncepost.events set received_at = now() - interval '31 days' where provider_id = any($1)",
     aged,
   );
-  await o.system.query("update oncepost.operations set accepted_at = now() - interval '31 days' where key = 'r-old'");
+  await o.system.query(
+    "update oncepost.operations set accepted_at = accepted_at - interval '31 days' where key in ('r-old', 'r-ticket', 'r-half')",
+  );
   async function purge() {
     const text =
       "update oncepost.jobs set run_at = now(), state = 'queued', finished_at = null where kind = 'retention' returning id";
@@ -165,6 +171,10 @@ test("retention drops old content unless work needs it, and a redelivery still s
   }
 
   expect(await purge()).toEqual([false, true, true, true]);
+  // A call's answer goes too, unless a later step may yet read it.
+  expect(
+    await o.system.query("select key from oncepost.operations where key like 'r-%' and result is not null"),
+  ).toEqual([{ key: "r-half" }]);
   const { id, event_id } = await operation("r-old");
   await expect(api.showMessage({ id, reason: "x" })).rejects.toMatchObject({ status: 410 });
   await expect(api.showPayload({ id: event_id, reason: "x" })).rejects.toMatchObject({ status: 410 });

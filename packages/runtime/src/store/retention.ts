@@ -25,6 +25,15 @@ export const IN_DOUBT = sql`(
   where o.id = any(a.operation_ids) and o.request_id = a.id and o.state in ('sending', 'unknown') limit 1
 ) is not null`;
 
+/** A step after the operation `o` has not gone out. A new event may yet bring it back, and it reads the result. */
+const FEEDS_A_STEP = sql`(
+  with recursive later as (
+    select id, state from oncepost.operations where parent_id = o.id
+    union all select next.id, next.state from later join oncepost.operations next on next.parent_id = later.id
+  )
+  select true from later where state not in ('accepted', 'canceled') limit 1
+) is not null`;
+
 /** The next events that arrived before the cutoff. The cursor only moves on, so each event is looked at once. */
 export function agedEvents(
   db: Queryable,
@@ -45,14 +54,15 @@ export function retainedEvents(db: Queryable, cutoff: Date, after: string | unde
 }
 
 /**
- * Drops these events' payloads and the requests made from them, and says how many events it dropped. Those that
+ * Drops these events' payloads, with the requests made from them and the answers, and says how many events it dropped. Those that
  * unfinished work needs, or whose mail went out since the cutoff, are noted for a later run.
  */
 export async function purge(tx: Queryable, ids: readonly string[], cutoff: Date): Promise<number> {
   const [row] = await tx.query<{ count: number }>(sql`
     with aged as materialized (
       select e.id, ${isNeeded(sql`o.accepted_at >= ${cutoff}`)} as needed,
-        array(select unnest(o.attempt_ids) from ${OPERATIONS} and o.event_id = e.id) as attempt_ids
+        array(select unnest(o.attempt_ids) from ${OPERATIONS} and o.event_id = e.id) as attempt_ids,
+        array(select o.id from ${OPERATIONS} and o.event_id = e.id and o.result is not null) as answered
       from unnest(${ids}::uuid[]) as e (id)
     ), doubts as (
       select array(
@@ -60,13 +70,16 @@ export async function purge(tx: Queryable, ids: readonly string[], cutoff: Date)
         where id = any(array(select distinct unnest(attempt_ids) from aged where not needed)) and body is not null and ${IN_DOUBT}
       ) as ids
     ), free as (
-      select id, attempt_ids from aged, doubts where not needed and not attempt_ids && doubts.ids
+      select id, attempt_ids, answered from aged, doubts where not needed and not attempt_ids && doubts.ids
     ), payloads as (
       update oncepost.events set payload = null, original = null
       where id = any(array(select id from free)) and (payload is not null or original is not null)
     ), bodies as (
       update oncepost.attempts set body = null, answer = null
       where id = any(array(select distinct unnest(attempt_ids) from free)) and (body is not null or answer is not null)
+    ), results as (
+      update oncepost.operations o set result = null
+      where id = any(array(select distinct unnest(answered) from free)) and not ${FEEDS_A_STEP}
     ), unmatched as (
       delete from oncepost.unmatched where event_id = any(array(select id from free))
     ), released as (
