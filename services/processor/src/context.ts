@@ -16,6 +16,8 @@ export interface Processor extends Store, Deciding {
   /** Hands in events that came by no webhook. */
   publish(envelopes: readonly Envelope[]): Promise<void>;
   wakeParked(): void;
+  /** Feedback has come, which may have beaten its send's reply. */
+  expectLateMatches(): void;
 }
 
 interface ProcessorMetrics {

@@ -19,7 +19,10 @@ import { suppress, type SuppressionCause } from "@oncepost/runtime/store/suppres
 import type { Envelope } from "@oncepost/schemas/event";
 import type { Processor } from "./context.js";
 
-const POLL_MS = 500;
+const POLL_MS = 5000;
+/** A send's reply is seldom far behind its feedback, so for a while after any feedback the loop looks more often. */
+const ALERT_POLL_MS = 500;
+const ALERT_MS = 10_000;
 const MOST_UNMATCHED = 1000;
 
 type Told = StoredFact & Pick<Feedback, "recipient">;
@@ -37,6 +40,7 @@ export async function applyFeedback(
 ): Promise<Followed> {
   const facts = events.flatMap((event) => factsOf(processor.installation, event));
   if (facts.length === 0) return { triggers: 0 };
+  processor.expectLateMatches();
   const stopping = new Set(facts.filter(suppressionBy).map(({ eventId }) => eventId));
   const wanted = (event: StoredEvent): boolean =>
     event.tenant === NO_TENANT || stopping.has(event.id) || isListenedTo(processor, event);
@@ -51,9 +55,13 @@ export async function applyFeedback(
   return follow(processor, tx, events, matches, facts.flatMap(ownSuppression));
 }
 
-/** Looks again at feedback that came before the reply that gave its operation the provider's id. */
-export function matchLateFeedback(processor: Processor): void {
-  processor.service.loop("match late feedback", async () => {
+/**
+ * Looks again at feedback that came before the reply that gave its operation the provider's id. Gives the function to
+ * call when feedback comes.
+ */
+export function matchLateFeedback(processor: Processor): () => void {
+  let alertUntil = 0;
+  const loop = processor.service.loop("match late feedback", async () => {
     const { due, triggers } = await processor.db.transaction(
       async (tx) => {
         const events = await dueUnmatched(tx, MOST_UNMATCHED);
@@ -71,8 +79,13 @@ export function matchLateFeedback(processor: Processor): void {
       { byKey: true },
     );
     if (triggers > 0) processor.wakeParked();
-    return due === MOST_UNMATCHED ? 0 : POLL_MS;
+    if (due === MOST_UNMATCHED) return 0;
+    return Date.now() < alertUntil ? ALERT_POLL_MS : POLL_MS;
   });
+  return () => {
+    if (Date.now() >= alertUntil) loop.wake();
+    alertUntil = Date.now() + ALERT_MS;
+  };
 }
 
 /** All that needs to know a fact's operation. It is the same whether the match came at once or late. */

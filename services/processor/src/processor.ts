@@ -29,9 +29,10 @@ export async function start(service: Service): Promise<void> {
     relay: startRelay(service, store.db),
     publish: eventPublisher(service),
     wakeParked: () => parked.wake(),
+    expectLateMatches: () => expectLateMatches(),
   };
   const parked = retryParked(processor);
-  matchLateFeedback(processor);
+  const expectLateMatches = matchLateFeedback(processor);
   await publishForAnalysts(processor);
   for (const topic of ["events", "feedback"] as const) {
     const log = await service.persist("read the offsets", () => Positions.open(store.db, service.log, topic));

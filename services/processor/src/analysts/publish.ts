@@ -18,6 +18,8 @@ import { toMessageRecord } from "./message.js";
 
 /** Most messages are admitted, sent and accepted within one pause, and so are published once. */
 const PAUSE_MS = 2000;
+/** With nothing to publish, how often to renew the lease. */
+const RENEW_MS = 8000;
 const SEND_RECORDS = 500;
 
 /** Publishes what has changed, from a loop of its own, so that an outage here delays nothing else. */
@@ -54,6 +56,7 @@ class AnalystsPublisher {
   readonly #messages = new Sender(prefixed("projections.messages"));
   readonly #decisions = new Sender(prefixed("projections.decisions"));
   #topicsExist = false;
+  #renewAt = 0;
   #encoders: Encoders | undefined;
 
   constructor(processor: Processor, format: Format) {
@@ -63,11 +66,14 @@ class AnalystsPublisher {
 
   async step(): Promise<number> {
     const { db, config, service } = this.#processor;
+    const idle = (await waitingChanges(db)) === 0;
+    if (idle && Date.now() < this.#renewAt) return PAUSE_MS;
     await ensureNoting(this.#processor);
+    this.#renewAt = Date.now() + RENEW_MS;
     if ((await leasePublishing(db, this.#id)) === undefined) return PAUSE_MS;
     if (!this.#topicsExist) await ensureTopics(config, ["projections.messages", "projections.decisions"]);
     this.#topicsExist = true;
-    if ((await waitingChanges(db)) === 0) return PAUSE_MS;
+    if (idle) return PAUSE_MS;
     const encoders = (this.#encoders ??= await openEncoders(this.#format, service.stopping));
 
     // The lease's row stays locked while the state is read, so a higher revision never has an older state.
