@@ -55,6 +55,13 @@ test.concurrent("final feedback ends the asking", async () => {
   await eventually(async () => expect(await inquiries(mail)).toEqual([]));
 });
 
+test.concurrent("so does erasure, since the answer names the recipient", async () => {
+  const mail = await f.send("receipt", "forgotten");
+  await until(async () => (await inquiries(mail)).length > 0);
+  await f.finished(await f.api.erase({ address: mail.address }));
+  await eventually(async () => expect(await inquiries(mail)).toEqual([]));
+});
+
 test.concurrent("a key that cannot read is asked ever more seldom, and still sends", async () => {
   await Promise.all([1, 2, 3, 4, 5, 6].map((n) => f.send("receipt", `blind${n}`, "south")));
   const times = await until(() => {

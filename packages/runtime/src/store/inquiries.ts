@@ -3,6 +3,7 @@ import type { Queryable } from "./database.js";
 import { OF_MESSAGE, OF_RECIPIENT } from "./feedback.js";
 import type { Lane } from "./queue.js";
 import { sql, type Sql } from "./sql.js";
+import { ERASED } from "./terms.js";
 
 const SWEPT = 5000;
 
@@ -58,7 +59,10 @@ export async function sweepAccepted(tx: Queryable, afterMs: number, untilMs: num
   return row!.more;
 }
 
-/** Takes due inquiries, and sets each for four times its age. Those that feedback has answered meanwhile are dropped. */
+/**
+ * Takes due inquiries, and sets each for four times its age. Those that feedback has answered meanwhile are dropped, and
+ * so are those of an erased person, since the answer would bring the address back.
+ */
 export async function takeInquiries(
   tx: Queryable,
   lane: Lane,
@@ -66,7 +70,7 @@ export async function takeInquiries(
 ): Promise<{ due: number; open: Inquiry[] }> {
   const due = await tx.query<Inquiry & { answered: boolean }>(sql`
     with due as (
-      select o.id, o.provider_id as "providerId", o.provider_id is null or ${HAS_FINAL_FEEDBACK} as answered
+      select o.id, o.provider_id as "providerId", o.provider_id is null or ${ERASED} or ${HAS_FINAL_FEEDBACK} as answered
       from (
         select operation_id from oncepost.inquiries where ${inLane(lane)} and due_at <= now()
         order by due_at limit ${most} for update skip locked
