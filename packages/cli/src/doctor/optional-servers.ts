@@ -1,4 +1,5 @@
 import { once } from "node:events";
+import { registrySetting } from "@oncepost/runtime/service/registry";
 import { setting } from "@oncepost/runtime/service/settings";
 import { asking, ok, skipped, type Finding } from "./finding.js";
 
@@ -17,16 +18,15 @@ export async function checkRedis(seconds: number): Promise<Finding[]> {
 }
 
 export async function checkRegistry(seconds: number): Promise<Finding[]> {
-  const given = setting("SCHEMA_REGISTRY_URL");
-  if (!given) return [skipped("SCHEMA_REGISTRY_URL is not set.")];
+  if (!setting("SCHEMA_REGISTRY_URL")) return [skipped("SCHEMA_REGISTRY_URL is not set.")];
   const fix = "Check that the registry is up, and SCHEMA_REGISTRY_URL. Only the analysts' topics wait for it.";
   return asking(seconds, fix, async (signal) => {
-    if (!/^https?:\/\//.test(given) || !URL.canParse(given))
-      throw new Error("SCHEMA_REGISTRY_URL must be an http or https URL.");
-    const { origin, pathname, username, password } = new URL(given);
-    const login = Buffer.from(decodeURIComponent(`${username}:${password}`)).toString("base64");
-    const headers: Record<string, string> = username ? { authorization: `Basic ${login}` } : {};
-    const response = await fetch(`${origin}${pathname.replace(/\/+$/, "")}/subjects`, { headers, signal });
+    const { host, auth } = registrySetting();
+    const login = auth && Buffer.from(`${auth.username}:${auth.password}`).toString("base64");
+    const response = await fetch(`${host}/subjects`, {
+      headers: login ? { authorization: `Basic ${login}` } : {},
+      signal,
+    });
     if (!response.ok) throw new Error(`It answered ${response.status} when asked for its subjects.`);
     if (!Array.isArray(await response.json().catch(() => null)))
       throw new Error("What answers there is no schema registry.");

@@ -1,8 +1,9 @@
 import { once } from "node:events";
 import type { Config } from "@oncepost/core/config/config";
-import { ConfigError, describeError } from "@oncepost/core/config/error";
+import { describeError } from "@oncepost/core/config/error";
 import { prefixed } from "@oncepost/runtime/kafka/topics";
-import { requiredSetting, setting } from "@oncepost/runtime/service/settings";
+import { registrySetting } from "@oncepost/runtime/service/registry";
+import { setting } from "@oncepost/runtime/service/settings";
 import { versions } from "@oncepost/schemas/codec";
 
 const REGISTRY_TIMEOUT_MS = 10_000;
@@ -15,7 +16,7 @@ export type Encoders = Record<"messages" | "decisions", Encode>;
 export function analystsFormat({ analysts }: Config): Format | undefined {
   if (analysts === false) return undefined;
   const format = analysts?.format ?? (setting("SCHEMA_REGISTRY_URL") ? "avro" : undefined);
-  if (format === "avro") registryUrl();
+  if (format === "avro") registrySetting();
   return format;
 }
 
@@ -23,12 +24,7 @@ export function analystsFormat({ analysts }: Config): Format | undefined {
 export async function openEncoders(format: Format, stopping: AbortSignal): Promise<Encoders> {
   if (format === "json") return { messages: toJson, decisions: toJson };
   const { SchemaRegistry, SchemaType } = await import("@kafkajs/confluent-schema-registry");
-  const { origin, pathname, username, password } = registryUrl();
-  const registry = new SchemaRegistry({
-    host: origin + pathname.replace(/\/+$/, ""),
-    auth: username ? { username: decodeURIComponent(username), password: decodeURIComponent(password) } : undefined,
-    retry: { retries: 0 },
-  });
+  const registry = new SchemaRegistry({ ...registrySetting(), retry: { retries: 0 } });
 
   async function register(topic: keyof Encoders, name: string): Promise<Encode> {
     const schema = JSON.stringify(versions(name).at(-1));
@@ -52,10 +48,4 @@ export async function openEncoders(format: Format, stopping: AbortSignal): Promi
 
 function toJson(record: object): Buffer {
   return Buffer.from(JSON.stringify(record));
-}
-
-function registryUrl(): URL {
-  const text = requiredSetting("SCHEMA_REGISTRY_URL", "https://registry.example.com");
-  if (/^https?:\/\//.test(text) && URL.canParse(text)) return new URL(text);
-  throw new ConfigError("SCHEMA_REGISTRY_URL must be an http or https URL.");
 }
