@@ -1,3 +1,5 @@
+import { describeError } from "@oncepost/core/config/error";
+import { parseAddress } from "@oncepost/core/effects/address";
 import type { Service } from "@oncepost/runtime/service/service";
 import type { AuditNote } from "@oncepost/runtime/store/audit";
 import type { Queryable } from "@oncepost/runtime/store/database";
@@ -46,6 +48,15 @@ export class Refusal extends Error {
 export function found<Item>(item: Item | undefined, what: string): Item {
   if (item === undefined) throw new Refusal(404, `There is no such ${what}.`);
   return item;
+}
+
+/** The address in what an operator typed or pasted. */
+export function bareAddress(text: string): string {
+  try {
+    return parseAddress(text).address;
+  } catch (error) {
+    throw new Refusal(400, describeError(error));
+  }
 }
 
 /** The permanent name of a rule in the config. */

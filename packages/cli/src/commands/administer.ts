@@ -2,7 +2,7 @@ import type { Role } from "@oncepost/console/api/route";
 import type { Output } from "@oncepost/console/api/routes";
 import { chunks } from "@oncepost/core/collections";
 import { Option, type Command } from "commander";
-import { changing, operatorCommand, withSession } from "../operator/command.js";
+import { changing, operatorCommand, REASON, withSession } from "../operator/command.js";
 import { plain, table, when } from "../operator/output.js";
 
 const KEYS_PER_CALL = 5000;
@@ -15,7 +15,7 @@ export function addAdministerCommands(program: Command): void {
     'erase ann@example.com -r "request 81"',
   ])
     .helpGroup("Administer:")
-    .option("-r, --reason <text>", "why, for the audit trail")
+    .option(...REASON)
     .option("-y, --yes", "do not ask first")
     .action(
       withSession<object, [string]>(async (session, { tenant, reason }, address) => {

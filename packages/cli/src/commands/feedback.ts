@@ -1,8 +1,6 @@
 import type { Command } from "commander";
-import { changing, moment, operatorCommand, withSession } from "../operator/command.js";
+import { changing, moment, operatorCommand, REASON, withSession } from "../operator/command.js";
 import { table, when } from "../operator/output.js";
-
-const REASON = ["-r, --reason <text>", "why, for the audit trail"] as const;
 
 export function addFeedbackCommands(program: Command): void {
   const backfill = operatorCommand(

@@ -7,6 +7,7 @@ import {
   inputOf,
   moment,
   operatorCommand,
+  REASON,
   wholeNumber,
   withSession,
 } from "../operator/command.js";
@@ -79,7 +80,7 @@ export function addInspectCommands(program: Command): void {
   operatorCommand(show, "mail <operation>", "print an operation's mail or call as it was sent", [
     'show mail ID -r "ticket 812"',
   ])
-    .requiredOption("-r, --reason <text>", "why, for the audit trail")
+    .requiredOption(...REASON)
     .option("--html", "print the HTML part, as text")
     .action(
       withSession<{ reason: string; html?: boolean }, [string]>(async (session, { tenant, reason, html = false }, id) =>
@@ -89,7 +90,7 @@ export function addInspectCommands(program: Command): void {
   operatorCommand(show, "payload <id>", "print an event's payload, or a dead letter's bytes", [
     'show payload ID -r "ticket 812"',
   ])
-    .requiredOption("-r, --reason <text>", "why, for the audit trail")
+    .requiredOption(...REASON)
     .action(
       withSession<{ reason: string }, [string]>(async (session, { tenant, reason }, id) =>
         session.show(await session.api.showPayload({ tenant, id, reason }), ({ text }) => plain(text)),

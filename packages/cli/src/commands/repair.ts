@@ -7,6 +7,7 @@ import {
   filteringEvents,
   inputOf,
   operatorCommand,
+  REASON,
   withSession,
   type CommonOptions,
 } from "../operator/command.js";
@@ -47,7 +48,7 @@ export function addRepairCommands(program: Command): void {
   operatorCommand(program, "send-copy <operation>", "deliberately send an accepted email a second time", [
     'send-copy ID -r "customer lost it"',
   ])
-    .requiredOption("-r, --reason <text>", "why, for the audit trail")
+    .requiredOption(...REASON)
     .action(
       withSession<{ reason: string }, [string]>(async (session, { tenant, reason }, id) =>
         session.show(await session.api.sendCopy({ tenant, id, reason }), (copy) => operationsTable([copy])),
@@ -57,7 +58,7 @@ export function addRepairCommands(program: Command): void {
   operatorCommand(program, "dismiss <dead-letter>", "close a dead letter without replaying it", [
     'dismiss ID -r "a test event"',
   ])
-    .requiredOption("-r, --reason <text>", "why, for the audit trail")
+    .requiredOption(...REASON)
     .action(
       withSession<{ reason: string }, [string]>(async (session, { tenant, reason }, id) =>
         session.show(await session.api.dismissDeadLetter({ tenant, id, reason }), () => "Dismissed."),
@@ -114,14 +115,14 @@ function addPauseCommands(program: Command): void {
       .argument("<name>", "its name in the config; an HTTP step is the mailer rule/step");
   }
   command("pause", "hold back a rule's or mailer's sends; nothing is dropped", ['pause rule receipt -r "wrong totals"'])
-    .requiredOption("-r, --reason <text>", "why, for the audit trail")
+    .requiredOption(...REASON)
     .action(
       withSession<{ reason: string }, Args>(async (session, { tenant, reason }, kind, name) =>
         session.show(await session.api.pause({ tenant, kind, name, reason }), pausesTable),
       ),
     );
   command("resume", "end a pause", ["resume rule receipt", "resume mailer default --tenant acme"])
-    .option("-r, --reason <text>", "why, for the audit trail")
+    .option(...REASON)
     .action(
       withSession<object, Args>(async (session, { tenant, reason }, kind, name) =>
         session.show(await session.api.resume({ tenant, kind, name, reason }), pausesTable),

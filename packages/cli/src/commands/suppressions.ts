@@ -5,11 +5,10 @@ import type { Suppression } from "@oncepost/console/api/feedback";
 import type { Output } from "@oncepost/console/api/routes";
 import { ConfigError, describeError } from "@oncepost/core/config/error";
 import type { Command } from "commander";
-import { changing, operatorCommand, withSession } from "../operator/command.js";
+import { changing, operatorCommand, REASON, withSession } from "../operator/command.js";
 import { table, when } from "../operator/output.js";
 
 const CATEGORY = ["--category <name>", 'only this optional category, or "*" for all of them'] as const;
-const REASON = ["-r, --reason <text>", "why, for the audit trail"] as const;
 
 interface Scoped {
   category?: string;

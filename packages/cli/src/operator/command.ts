@@ -2,6 +2,8 @@ import { milliseconds, type Duration } from "@oncepost/core/duration";
 import { InvalidArgumentError, Option, type Command } from "commander";
 import type { Session } from "./session.js";
 
+export const REASON = ["-r, --reason <text>", "why, for the audit trail"] as const;
+
 /** The options that every operator's command has, and those that `changing` adds. */
 export interface CommonOptions {
   tenant?: string;
@@ -24,7 +26,7 @@ export function operatorCommand(parent: Command, usage: string, description: str
 /** Adds the options of a command that previews, then asks. */
 export function changing(command: Command): Command {
   return command
-    .option("-r, --reason <text>", "why, for the audit trail")
+    .option(...REASON)
     .option("-y, --yes", "go ahead after the preview without asking")
     .addOption(new Option("--preview", "only show what would happen").conflicts("yes"));
 }

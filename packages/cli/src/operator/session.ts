@@ -1,7 +1,7 @@
 import { createInterface } from "node:readline/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import { ApiError, createClient, type Client } from "@oncepost/console/api/client";
-import type { Job } from "@oncepost/console/api/jobs";
+import { DOUBTFUL, type Job } from "@oncepost/console/api/jobs";
 import { ConfigError, describeError } from "@oncepost/core/config/error";
 import { portOf, setting } from "@oncepost/runtime/service/settings";
 import type { CommonOptions } from "./command.js";
@@ -9,7 +9,6 @@ import { plain, table, type Columns } from "./output.js";
 
 /** The exit code when there was a preview, but nobody said to go ahead. */
 const NOT_CONFIRMED = 2;
-const DOUBTFUL = "needs confirmation";
 
 /** One command's talk with the console. Results go to standard output, and all else to standard error. */
 export class Session {

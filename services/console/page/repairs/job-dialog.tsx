@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import type { Job } from "@oncepost/console/api/jobs";
+import { DOUBTFUL, type Job } from "@oncepost/console/api/jobs";
 import { api, forbidden } from "../lib/api.js";
 import { capital, count, number, words } from "../lib/format.js";
 import { useAction, useLoad } from "../lib/load.js";
@@ -10,8 +10,6 @@ import { Badge, Facts, Loaded, Notice, type Tone } from "../ui/content.js";
 import { Button } from "../ui/controls.js";
 import { closeDialog, Dialog, Form, openDialog, Reason } from "../ui/dialog.js";
 import { Table } from "../ui/table.js";
-
-const DOUBTFUL = "needs confirmation";
 
 const isOver = ({ state }: Job): boolean => state !== "queued" && state !== "running";
 

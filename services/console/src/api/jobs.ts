@@ -1,6 +1,9 @@
 import { z } from "zod";
 import { count, id, maybeText, pageOf, paging, reason, route, term, time } from "./route.js";
 
+/** The outcome of what a confirmed job leaves out, unless it is told `includeDoubtful`. */
+export const DOUBTFUL = "needs confirmation";
+
 export const job = z.object({
   id,
   kind: z.string(),

@@ -1,5 +1,3 @@
-import { describeError } from "@oncepost/core/config/error";
-import { parseAddress } from "@oncepost/core/effects/address";
 import { operationId, spellKey } from "@oncepost/core/identity";
 import { importKeys } from "@oncepost/runtime/store/imports";
 import {
@@ -12,7 +10,7 @@ import {
 } from "@oncepost/runtime/store/repairs";
 import { viewOperations, type OperationView } from "@oncepost/runtime/store/search-operations";
 import type { repairs } from "../api/repairs.js";
-import { found, oneTenant, Refusal, ruleNamed, type Call, type Handlers } from "../handler.js";
+import { bareAddress, found, oneTenant, Refusal, ruleNamed, type Call, type Handlers } from "../handler.js";
 import { startJob } from "./jobs.js";
 
 const MAX_KEY_BYTES = 1024;
@@ -75,12 +73,4 @@ async function changeOne(call: Call, change: Change, id: string, providerId?: st
   await makeChange(call.db, change, [id], providerId);
   call.note({ tenant, subjects: [id], detail: { id, change } });
   return operationOf(call, id);
-}
-
-function bareAddress(text: string): string {
-  try {
-    return parseAddress(text).address;
-  } catch (error) {
-    throw new Refusal(400, describeError(error));
-  }
 }

@@ -1,6 +1,5 @@
 import { chunks, groupBy } from "@oncepost/core/collections";
-import { describeError } from "@oncepost/core/config/error";
-import { addressHash, normalizeAddress, parseAddress } from "@oncepost/core/effects/address";
+import { addressHash, normalizeAddress } from "@oncepost/core/effects/address";
 import {
   addSuppressions,
   allowForReading,
@@ -12,7 +11,7 @@ import {
   type Suppressed,
 } from "@oncepost/runtime/store/suppression-list";
 import type { feedback } from "../api/feedback.js";
-import { oneTenant, Refusal, type Call, type Handlers } from "../handler.js";
+import { bareAddress, oneTenant, Refusal, type Call, type Handlers } from "../handler.js";
 
 const ROWS_AT_ONCE = 10_000;
 const FAULTS_SHOWN = 20;
@@ -26,7 +25,7 @@ export const suppressionHandlers: Handlers<Routes> = {
 
   async addSuppression({ address, category }, call) {
     const tenant = oneTenant(call);
-    const entry = entryOf(call, checkAddress(address), checkCategory(call, category));
+    const entry = entryOf(call, bareAddress(address), checkCategory(call, category));
     const { known } = await addSuppressions(call.db, tenant, [entry], { cause: "added" });
     return standing(call, tenant, entry, known === 0);
   },
@@ -70,14 +69,6 @@ export const suppressionHandlers: Handlers<Routes> = {
 
 function entryOf({ installation }: Call, address: string, category: string): Addition {
   return { address, addressHash: addressHash(installation, address), category };
-}
-
-function checkAddress(text: string): string {
-  try {
-    return parseAddress(text).address;
-  } catch (error) {
-    throw new Refusal(400, describeError(error));
-  }
 }
 
 /** A misspelt category would stop nothing. */
