@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { transportState } from "@oncepost/core/projections/fold";
-import { projectionsMatchFacts } from "@oncepost/runtime/store/projections";
+import { rebuildPage } from "@oncepost/runtime/store/projections";
 import fc from "fast-check";
 import { HARD, POLICY, SOFT, startFeedback } from "./support/feedback.js";
 import { eventually, until } from "./support/until.js";
@@ -19,6 +19,12 @@ const unmatched = async (tenant?) =>
   (await f.api.unmatchedFeedback({ tenant, limit: 1000 })).items.map((one) => one.eventId);
 const decisions = (event) =>
   f.system.query("select outcome, reason from oncepost.decisions where event_id = $1", event.id);
+
+/** Whether a rebuild would change nothing. It is rolled back. */
+const projectionsMatchFacts = () =>
+  f.db
+    .transaction(async (tx) => Promise.reject(await rebuildPage(tx, { after: "", upTo: null })))
+    .catch((result) => ("wrong" in result ? result.wrong === 0 : Promise.reject(result)));
 
 describe("feedback that beats the send's reply", () => {
   test("counts, suppresses and triggers once the reply names the message", async () => {
@@ -114,19 +120,19 @@ describe("projections", () => {
 
     await Promise.all(orders.map((order, nth) => play(nth, nth < 8 ? order : order.slice(0, 4))));
     expect((await projections()).slice(0, 8)).toEqual(Array(8).fill(expected));
-    expect(await projectionsMatchFacts(f.db)).toBe(true);
+    expect(await projectionsMatchFacts()).toBe(true);
 
     // As after a release that folds differently, and after damage.
     await f.system.query(`update oncepost.projections set version = 0, state = '{"old": "shape"}' where ref < '8'`);
     await f.system.query("delete from oncepost.projections where ref >= 'c'");
     await f.system.query("insert into oncepost.projections values ($1, 1, 'nothing', 'north', '{}')", randomUUID());
-    expect(await projectionsMatchFacts(f.db)).toBe(false);
+    expect(await projectionsMatchFacts()).toBe(false);
     const sentBefore = f.resend.inbox.length;
     const rebuilding = f.api.rebuildProjections({}).then(f.finished);
     await Promise.all(orders.map((order, nth) => nth >= 8 && play(nth, order.slice(4))));
     expect(await rebuilding).toMatchObject({ state: "done" });
     expect(await projections()).toEqual(Array(16).fill(expected));
-    expect(await projectionsMatchFacts(f.db)).toBe(true);
+    expect(await projectionsMatchFacts()).toBe(true);
     expect(f.resend.inbox).toHaveLength(sentBefore);
   });
 

@@ -3,11 +3,9 @@ import { prefixed } from "@oncepost/runtime/kafka/topics";
 import type { Service } from "@oncepost/runtime/service/service";
 import type { Database, Queryable } from "@oncepost/runtime/store/database";
 import { countMinute, minutesToCount, openMinutes } from "@oncepost/runtime/store/figures";
-import { INCIDENT_KINDS, openIncidents } from "@oncepost/runtime/store/incidents";
 import { readOffsets } from "@oncepost/runtime/store/offsets";
 import { readBacklog } from "@oncepost/runtime/store/work";
-import type { Output } from "./api/routes.js";
-import type { Unsent } from "./handler.js";
+import { exposeBacklog, exposeIncidents, SCRAPE_MS, type Backlog } from "./gauges.js";
 import { recent } from "./recent.js";
 
 const ROLL_UP_MS = 15_000;
@@ -16,9 +14,6 @@ const BUSY_MS = 100;
 const REST_FACTOR = 20;
 /** How long a person waits for fresh figures before getting the last ones. */
 const GLANCE_MS = 80;
-const SCRAPE_MS = 3000;
-
-type Backlog = Unsent<Output<"backlog">>;
 
 /** The console's view of how the pipeline is doing. */
 export interface Watch {
@@ -48,7 +43,7 @@ export function startWatch(service: Service, db: Database): Watch {
   service.loop("roll up figures", async () => (await count("due")) ?? ROLL_UP_MS);
   const latest = recent(() => count("latest"), REST_FACTOR);
 
-  exposeGauges(
+  exposeBacklog(
     service,
     recent(async () => backlogOf(db, null, await lag(SCRAPE_MS)), 2),
   );
@@ -80,37 +75,4 @@ async function backlogOf(db: Queryable, tenant: string | null, lags: Lag[] | und
       paused: waiting("paused").count,
     },
   };
-}
-
-/** What cannot be measured has no sample, so that it is never taken for zero. */
-function exposeGauges({ metrics }: Service, read: (waitMs: number) => Promise<Backlog | undefined>): void {
-  function gauge(name: string, help: string, label: string, values: (backlog: Backlog) => [string, number][]): void {
-    metrics.gauge(name, help, [label], async (gauge) => {
-      const backlog = await read(2 * SCRAPE_MS);
-      gauge.reset();
-      for (const [key, value] of backlog ? values(backlog) : []) gauge.set({ [label]: key }, value);
-    });
-  }
-  const measured = ({ stages }: Backlog): Backlog["stages"] => stages.filter(({ count }) => count !== null);
-  gauge("backlog", "Work that waits at each stage.", "stage", (backlog) =>
-    measured(backlog).map(({ stage, count }) => [stage, count!]),
-  );
-  gauge("backlog_oldest_seconds", "The age of the oldest work at each stage.", "stage", (backlog) =>
-    measured(backlog).map(({ stage, oldestAt }) => [
-      stage,
-      oldestAt ? Math.max(0, Date.now() - +new Date(oldestAt)) / 1000 : 0,
-    ]),
-  );
-  gauge("work", "The length of each work list.", "list", ({ counts }) =>
-    Object.entries(counts).map(([list, count]) => [list === "deadLetters" ? "dead_letters" : list, count]),
-  );
-}
-
-function exposeIncidents({ metrics }: Service, db: Database): void {
-  const read = recent(() => openIncidents(db), 2);
-  metrics.gauge("incidents", "Open incidents. One of the kind restored halts all sending.", ["kind"], async (gauge) => {
-    const open = await read(SCRAPE_MS);
-    gauge.reset();
-    if (open) for (const kind of INCIDENT_KINDS) gauge.set({ kind }, open.filter((one) => one.kind === kind).length);
-  });
 }

@@ -1,11 +1,11 @@
 import { groupBy } from "@oncepost/core/collections";
 import { fold, FOLD_VERSION, merge, NO_FEEDBACK, type Projection } from "@oncepost/core/projections/fold";
-import type { Database, Queryable } from "./database.js";
+import type { Queryable } from "./database.js";
 import { FACT_COLUMNS, type StoredFact } from "./feedback.js";
 import { sql, type Sql } from "./sql.js";
 import { text, unnest, uuid } from "./unnest.js";
 
-/** Facts in one step of a rebuild or a check. A step ends with a whole message, so it may have more. */
+/** Facts in one step of a rebuild. A step ends with a whole message, so it may have more. */
 const PAGE_FACTS = 2000;
 
 /** One message to one recipient, as one source's tenant tells of it. */
@@ -73,17 +73,6 @@ export async function rebuildPage(tx: Queryable, page: Page): Promise<{ facts: n
     tx.query(sql`delete from oncepost.projections p using ${unnest(leftOver, KEY_COLUMNS)} where ${SAME_KEY}`),
   ]);
   return { facts, wrong: wrong.length };
-}
-
-/** Whether every stored projection equals a fresh fold of its facts. It writes nothing, and traffic may flow. */
-export async function projectionsMatchFacts(db: Database): Promise<boolean> {
-  for (let after: string | null = ""; after !== null;) {
-    const page: Page = { after, upTo: await pageEnd(db, after) };
-    const { wrong } = await db.transaction((tx) => compare(tx, page), { byKey: true });
-    if (wrong.length > 0) return false;
-    after = page.upTo;
-  }
-  return true;
 }
 
 async function compare(tx: Queryable, { after, upTo }: Page): Promise<{ facts: number; wrong: Key[] }> {
