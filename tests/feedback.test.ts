@@ -156,6 +156,8 @@ describe("projections", () => {
 
   test.concurrent("feedback about mail that we never sent is kept, and triggers nothing", async () => {
     const event = await f.hear({ provider_id: "not-ours", address: "stranger@example.com" }, "delivery_delayed");
+    await f.hear({ provider_id: "nor-this", address: "stranger@example.com" }, "opened");
+    expect((await f.cli("unmatched", "-t", "north", "-n", "1")).stdout).toContain("There may be more");
     expect(await f.cli("unmatched", "-t", "north")).toMatchObject({
       stdout: expect.stringMatching(/delayed +not-ours/),
     });

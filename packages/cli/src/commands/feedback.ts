@@ -1,6 +1,7 @@
 import type { Command } from "commander";
-import { changing, moment, operatorCommand, REASON, withSession } from "../operator/command.js";
+import { changing, moment, operatorCommand, REASON, wholeNumber, withSession } from "../operator/command.js";
 import { table, when } from "../operator/output.js";
+import { collect, more } from "../operator/pages.js";
 
 export function addFeedbackCommands(program: Command): void {
   const backfill = operatorCommand(
@@ -22,19 +23,23 @@ export function addFeedbackCommands(program: Command): void {
 
   operatorCommand(program, "unmatched", "list feedback about mail that Oncepost did not send", ["unmatched"])
     .helpGroup("Inspect:")
+    .option("-n, --limit <count>", "the most to list", wholeNumber, 50)
     .action(
-      withSession(async (session, { tenant }) =>
-        session.show(await session.api.unmatchedFeedback({ tenant }), ({ items }) =>
-          table(items, {
-            RECEIVED: (one) => when(one.receivedAt),
-            TENANT: (one) => one.tenant,
-            SOURCE: (one) => one.source,
-            KIND: (one) => one.kind + (one.bounce ? ` (${one.bounce})` : ""),
-            MESSAGE: (one) => one.messageId,
-            EVENT: (one) => one.eventId,
-          }),
-        ),
-      ),
+      withSession<{ limit: number }>(async (session, { tenant, limit }) => {
+        const page = await collect(limit, (paging) => session.api.unmatchedFeedback({ tenant, ...paging }));
+        session.show(
+          page,
+          ({ items }) =>
+            table(items, {
+              RECEIVED: (one) => when(one.receivedAt),
+              TENANT: (one) => one.tenant,
+              SOURCE: (one) => one.source,
+              KIND: (one) => one.kind + (one.bounce ? ` (${one.bounce})` : ""),
+              MESSAGE: (one) => one.messageId,
+              EVENT: (one) => one.eventId,
+            }) + more(page),
+        );
+      }),
     );
 
   const projections = program
