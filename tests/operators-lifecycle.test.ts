@@ -227,7 +227,7 @@ test("a job that keeps failing at one place ends, though each try gets there aga
   await api.pause({ kind: "rule", name: "edition", reason: `${address} is stuck` });
   await o.system.query("alter table oncepost.pauses add check (reason <> '[erased] is stuck')");
   const [job] = await o.system.query(
-    "insert into oncepost.jobs (kind, secret, created_by, failures) values ('erase', $1, 'root', 5) returning id",
+    "insert into oncepost.jobs (kind, secret, created_by, done, failures) values ('erase', $1, 'root', 99, 5) returning id",
     address,
   );
   expect(await o.finished(job)).toMatchObject({ state: "failed", error: expect.stringMatching(/check constraint/) });
