@@ -263,6 +263,7 @@ describe("repairs", () => {
       const [mail, call] = (await o.operations("steps")).sort((a, b) => a.kind.localeCompare(b.kind));
       await expect(api.retry({ id: mail.id })).rejects.toThrow(/the step before it/);
       await api.retry({ id: call.id });
+      await o.hasten("steps");
       await o.reaches("steps", "accepted", "accepted");
       expect((await api.showMessage({ id: call.id, reason: "x" })).call.body).toContain("steps@example.com");
       expect(o.mail("steps")).toHaveLength(1);

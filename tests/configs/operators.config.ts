@@ -40,7 +40,7 @@ export default defineConfig({
         http({
           url: (tenant) => `${tenant.settings.shop}/tickets`,
           request: (order) => ({ body: { from: order.email } }),
-          at: (order) => new Date(order.held ? Date.now() + 300 : 0),
+          at: (order) => new Date(order.held ? "2100-01-01" : 0),
         }),
         mail(),
       ],
