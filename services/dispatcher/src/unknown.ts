@@ -5,6 +5,7 @@ import { stringifyJson } from "@oncepost/core/json";
 import { accept } from "@oncepost/runtime/store/operations";
 import type { Operation } from "@oncepost/runtime/store/queue";
 import {
+  anyCheckDue,
   claimRepeat,
   deferDoubt,
   lapsedAttempts,
@@ -31,6 +32,7 @@ export function settleUnknown(dispatcher: Dispatcher): void {
   const { db, config, service } = dispatcher;
   const settling = new Set<Doubt>();
   service.loop("settle unknown", async () => {
+    if (!(await anyCheckDue(db))) return POLL_MS;
     const lapse = {
       outcome: { kind: "unknown", reason: "its dispatcher did not report before the lease ran out" },
     } as const;

@@ -8,6 +8,8 @@ import { leaseParked, lockLines, parkedTenants, unpark } from "@oncepost/runtime
 import { announce, narrow, type Processor } from "./context.js";
 
 const POLL_MS = 1000;
+/** With nothing parked. What this processor parks wakes the loop, so this finds only what others have parked. */
+const IDLE_POLL_MS = 3000;
 /** Events in hand at once, over all tenants. */
 const MOST_EVENTS = 5000;
 const TENANTS_AT_ONCE = 100;
@@ -24,7 +26,7 @@ export function retryParked(processor: Processor): Loop {
   const loop = service.loop("retry parked events", async () => {
     const idle = inHand < MOST_EVENTS ? (await parkedTenants(db)).filter(({ tenant }) => !busy.has(tenant)) : [];
     const due = idle.filter(({ dueInMs }) => dueInMs <= 0).slice(0, TENANTS_AT_ONCE);
-    if (due.length === 0) return Math.min(idle[0]?.dueInMs ?? POLL_MS, POLL_MS);
+    if (due.length === 0) return idle[0] ? Math.min(idle[0].dueInMs, POLL_MS) : IDLE_POLL_MS;
     const leased = await leaseParked(
       db,
       due.map(({ tenant }) => tenant),

@@ -20,6 +20,14 @@ export interface Doubt extends Lane, Pick<Frozen, "format"> {
   checks: number;
 }
 
+/** Whether any attempt has lapsed, or any doubt is due. One short statement, since mostly none is. */
+export async function anyCheckDue(db: Queryable): Promise<boolean> {
+  const [row] = await db.query<{ due: boolean | null }>(
+    sql`select min(check_at) <= now() as due from oncepost.attempts`,
+  );
+  return row!.due === true;
+}
+
 /** Open attempts whose dispatcher has died or frozen. */
 export function lapsedAttempts(db: Queryable): Promise<{ id: string; operationIds: string[] }[]> {
   return db.query(sql`
