@@ -26,5 +26,5 @@ if (process.env.BENCH_PROFILE) {
   };
 
   if (!isMainThread) channel.onmessage = toggle;
-  else process.on("SIGUSR2", name === "start" ? () => channel.postMessage("toggle") : toggle);
+  else process.on("SIGUSR2", () => channel.postMessage("toggle"));
 }

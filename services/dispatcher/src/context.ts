@@ -12,7 +12,7 @@ import type { Service } from "@oncepost/runtime/service/service";
 import { claim, finish, type Attempt, type Finish } from "@oncepost/runtime/store/attempts";
 import type { Store } from "@oncepost/runtime/store/open";
 import { amendUnsent, type Amendment } from "@oncepost/runtime/store/operations";
-import { reserve, type Lane, type Reserved } from "@oncepost/runtime/store/queue";
+import { reserve, type Ask, type Lane, type Reserved } from "@oncepost/runtime/store/queue";
 import type { Counter, Histogram } from "prom-client";
 import { Limiter } from "./limiter.js";
 import { Pauses } from "./pauses.js";
@@ -36,6 +36,8 @@ export interface Dispatcher extends Store {
   reader: RecordReader;
   pauses: Pauses;
   restore: RestoreWatch;
+  /** The steps whose rule or template has been seen to read the event's payload. */
+  payloadReaders: Set<Step>;
   metrics: {
     attempts: Counter<"provider" | "outcome">;
     operations: Counter<"state">;
@@ -45,7 +47,7 @@ export interface Dispatcher extends Store {
   /** Undefined when this instance does not know the lane's tenant, rule or step. Another may. */
   route(lane: Lane): Route | undefined;
   wake(lane: Lane, inMs?: number): void;
-  reserve(ask: Lane & { most: number }): Promise<Reserved[]>;
+  reserve(ask: Ask): Promise<Reserved[]>;
   amend(amendments: Amendment[]): Promise<void>;
   claim(attempt: Attempt): Promise<boolean>;
   finish(finish: Finish): Promise<void>;
@@ -101,6 +103,7 @@ export function createDispatcher(
       delay: metrics.seconds("acceptance_delay", "From an event's receipt to its operation's acceptance."),
     },
     restore,
+    payloadReaders: new Set(),
     route,
     wake,
     detach,

@@ -84,7 +84,8 @@ export class Lanes {
 
     active.due = false;
     const most = requests * effect.batchSize;
-    const reserved = await this.#dispatcher.reserve({ ...lane, most }).catch((error: unknown) => {
+    const payloads = this.#dispatcher.payloadReaders.has(route.step);
+    const reserved = await this.#dispatcher.reserve({ ...lane, most, payloads }).catch((error: unknown) => {
       end();
       throw error;
     });
@@ -93,16 +94,24 @@ export class Lanes {
     if (reserved.length === most || reserved.some(({ event }) => (event.payload?.length ?? 0) > 16_384))
       active.due = true;
     keep(Math.ceil(reserved.length / effect.batchSize));
-    this.#dispatcher.detach("dispatch", this.#round(route, reserved, keep).finally(end));
+    this.#dispatcher.detach("dispatch", this.#round(route, reserved, payloads, keep).finally(end));
   }
 
   /** Ends when each of its operations has started, or is back in the queue. */
-  async #round(route: Route, reserved: Reserved[], keep: (requests: number) => void): Promise<void> {
+  async #round(route: Route, reserved: Reserved[], payloads: boolean, keep: (requests: number) => void): Promise<void> {
     const dispatcher = this.#dispatcher;
     const slow = setTimeout(keep, SLOW_RECORDS_MS, 0);
     const { attempts, amendments, unavailable } = await prepare(dispatcher, route, reserved).finally(() =>
       clearTimeout(slow),
     );
+    const putBack = (some: Reserved[]): Promise<void> =>
+      this.#amend(
+        route,
+        some.map((seen) => ({ id: seen.id, seen })),
+        0,
+      );
+    // What was made without a payload that it wanted is void. This happens once for each step.
+    if (!payloads && dispatcher.payloadReaders.has(route.step)) return putBack(reserved);
     const deadline = Date.now() + FRESH_MS;
     let waiting = attempts.length;
     keep(waiting);
@@ -113,11 +122,7 @@ export class Lanes {
         return dispatcher.detach("send", sendFirst(dispatcher, route, attempt));
       if (granted) route.limiter.release();
       const ids = new Set(attempt.operations.map(({ id }) => id));
-      await this.#amend(
-        route,
-        reserved.filter(({ id }) => ids.has(id)).map((seen) => ({ id: seen.id, seen })),
-        0,
-      );
+      await putBack(reserved.filter(({ id }) => ids.has(id)));
     });
     await Promise.all([...starting, this.#amend(route, amendments), unavailable && sleep(REST_MS)]);
   }

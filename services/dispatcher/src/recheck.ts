@@ -20,15 +20,18 @@ export type Recheck =
 
 /** Evaluates the rule again for each operation: the order may be canceled by now, or its address corrected. */
 export async function recheck(
-  { config, reader }: Dispatcher,
+  { config, reader, payloadReaders }: Dispatcher,
   route: Route,
   operations: readonly Operation[],
 ): Promise<Recheck[]> {
   const { tenant, rule } = route;
-  const questions = operations.map(({ event }) => ({
+  const onRead = (): unknown => payloadReaders.add(route.step);
+  const questions = operations.map(({ event, recordId }) => ({
     tenant,
     rule,
-    event: new RuleEvent(event, config.sources[event.source]),
+    event: new RuleEvent(event, config.sources[event.source], onRead),
+    // Postgres alters an id that it cannot hold, so such a one is read from the event again.
+    recordId: recordId === null || recordId.includes("\uFFFD") ? undefined : recordId,
   }));
   const verdicts = await evaluate(config, questions, reader, "patient");
   const now = Date.now();

@@ -1,5 +1,6 @@
 import type { ServiceName } from "@oncepost/runtime/service/settings";
 import { Argument, type Command } from "commander";
+import { runThreads } from "../run-threads.js";
 import { stopSignal } from "../stop-signal.js";
 
 const SERVICES: Record<ServiceName, string> = {
@@ -10,6 +11,11 @@ const SERVICES: Record<ServiceName, string> = {
 };
 const NAMES = Object.keys(SERVICES) as ServiceName[];
 
+async function run(names: readonly ServiceName[]): Promise<void> {
+  await runThreads(names, stopSignal());
+  process.exit(0);
+}
+
 export function addServiceCommands(program: Command): void {
   program.commandsGroup("Run:");
   program
@@ -19,23 +25,13 @@ export function addServiceCommands(program: Command): void {
       "after",
       "\nExample:\n  KAFKA_BROKERS=localhost:9092 DATABASE_URL=postgres://localhost/oncepost oncepost start",
     )
-    .action(async () => {
-      const stop = stopSignal();
-      const { runTogether } = await import("../run-together.js");
-      await runTogether(NAMES, stop);
-      process.exit(0);
-    });
+    .action(() => run(NAMES));
 
   for (const name of NAMES) {
     program
       .command(name)
       .description(SERVICES[name])
-      .action(async () => {
-        const stop = stopSignal();
-        const { runService } = await import("../run-service.js");
-        await runService(name, stop);
-        process.exit(0);
-      });
+      .action(() => run([name]));
   }
 
   program

@@ -17,6 +17,8 @@ export interface Question {
   tenant: Tenant;
   rule: Rule;
   event: Event;
+  /** The record that the event is known to name, which spares reading its payload. */
+  recordId?: string | undefined;
 }
 
 /** One operation that the fact calls for. Times are Unix milliseconds. */
@@ -62,7 +64,9 @@ export async function evaluate(
   const verdicts = new Array<Verdict>(questions.length);
   const wanted: { question: Question; index: number; recordId: string }[] = [];
   questions.forEach((question, index) => {
-    const named = question.rule.record ? nameRecord(question) : ask(config, question, undefined, undefined);
+    const named = question.rule.record
+      ? (question.recordId ?? nameRecord(question))
+      : ask(config, question, undefined, undefined);
     if (typeof named === "string") wanted.push({ question, index, recordId: named });
     else verdicts[index] = named;
   });

@@ -36,9 +36,10 @@ export class RuleEvent implements Event {
   readonly feedback: About | undefined;
   readonly #bytes: Buffer | null;
   readonly #source: Source | undefined;
+  readonly #onRead: (() => void) | undefined;
   #payload: unknown;
 
-  constructor(stored: StoredEvent, source: Source | undefined) {
+  constructor(stored: StoredEvent, source: Source | undefined, onRead?: () => void) {
     this.tenant = stored.tenant;
     this.source = stored.source;
     this.id = stored.providerId;
@@ -49,10 +50,12 @@ export class RuleEvent implements Event {
     this.feedback = stored.about ?? undefined;
     this.#bytes = stored.payload;
     this.#source = source;
+    this.#onRead = onRead;
   }
 
   get payload(): Untyped {
     if (this.#payload !== undefined) return this.#payload;
+    this.#onRead?.();
     if (!this.#bytes) throw new Error("the event's payload has been purged");
     const parsed = parseJson(this.#bytes.toString());
     return (this.#payload = this.#source ? this.#source.check(parsed) : parsed);

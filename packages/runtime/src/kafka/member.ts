@@ -1,4 +1,4 @@
-import { setTimeout as sleep } from "node:timers/promises";
+import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import kafkajs, { type Broker, type Cluster, type Consumer, type EachBatchPayload } from "kafkajs";
 import type { Service } from "../service/service.js";
 import { numberSetting } from "../service/settings.js";
@@ -6,6 +6,8 @@ import { FAIL_OVER_RETRY_MS, kafkaClient, NO_RETRIES } from "./client.js";
 
 /** With no fetch or heartbeat for this long, the consumer has stalled and is made anew. */
 const STALL_MS = 30_000;
+const BUSY_RECORDS = 16;
+const LONGEST_GATHER_MS = 150;
 
 /** kafkajs's types leave this call out. */
 interface Coordinator extends Broker {
@@ -49,6 +51,7 @@ export class Member {
   /** The id under which a consumer of ours may still be in the group. */
   #memberId: string | undefined;
   #joined = false;
+  #gathered = 0;
   #activeAt = Date.now();
 
   constructor(service: Service, options: MemberOptions) {
@@ -140,6 +143,7 @@ export class Member {
     await consumer.run({
       autoCommit: false,
       eachBatchAutoResolve: false,
+      partitionsConsumedConcurrently: 64,
       eachBatch: (payload) => this.#take(consumer, payload),
     });
   }
@@ -168,5 +172,18 @@ export class Member {
       records: batch.messages.map(({ offset, value }) => ({ offset: Number(offset), value: value ?? Buffer.alloc(0) })),
     });
     control.resolveOffset(batch.lastOffset());
+    if (batch.offsetLag() === "0") await this.#gather(batch.messages.length);
+  }
+
+  /**
+   * Every fetch and transaction has a fixed cost, so after a busy fetch that caught up we let records gather. The pause
+   * follows the fetch's size: it grows above about 1,000 records a second, and below that it dies away.
+   */
+  async #gather(records: number): Promise<void> {
+    this.#gathered += records;
+    await nextTurn();
+    const pauseMs = Math.min(this.#gathered, LONGEST_GATHER_MS);
+    await (pauseMs < BUSY_RECORDS ? undefined : sleep(pauseMs));
+    this.#gathered = 0;
   }
 }

@@ -1,5 +1,6 @@
 // Faults of kafkajs 2.2.4, mended at run time because a patched node_modules would not reach users.
 import { createRequire } from "node:module";
+import { encodeProduce, type ProduceRequest } from "./produce-request.js";
 
 interface RequestQueue {
   pending: unknown[];
@@ -11,8 +12,22 @@ interface Broker {
   connect(): Promise<void>;
 }
 
+interface Encoder {
+  buf: Buffer;
+  offset: number;
+  ensureAvailable(length: number): void;
+}
+
+interface Protocol {
+  protocol(choice: { version: number }): (request: ProduceRequest) => { request: { encode(): Promise<Encoder> } };
+}
+
+function inside<Module>(path: string): Module {
+  return createRequire(import.meta.url)(`kafkajs/src/${path}`) as Module;
+}
+
 function prototypeOf<Instance>(path: string): Instance {
-  return (createRequire(import.meta.url)(`kafkajs/src/${path}`) as { prototype: Instance }).prototype;
+  return inside<{ prototype: Instance }>(path).prototype;
 }
 
 // kafkajs re-arms a 1 ms timer for ever on every idle connection, which costs 4% of a core each.
@@ -21,6 +36,31 @@ const schedule = queue.scheduleCheckPendingRequests;
 queue.scheduleCheckPendingRequests = function (this: RequestQueue): void {
   if (this.pending.length > 0) schedule.call(this);
 };
+
+// kafkajs grows a request by clearing up to twice the memory that it needs, for each layer that wraps it.
+const encoder = prototypeOf<Encoder>("protocol/encoder");
+encoder.ensureAvailable = function (this: Encoder, length: number): void {
+  if (this.offset + length <= this.buf.length) return;
+  const grown = Buffer.allocUnsafe(2 * this.offset + length);
+  this.buf.copy(grown, 0, 0, this.offset);
+  this.buf = grown;
+};
+
+const produce = inside<Protocol>("protocol/requests/produce");
+const { protocol } = produce;
+produce.protocol = (choice) => (request) => {
+  const made = protocol(choice)(request);
+  // Another producer in this process may use what our encoder leaves out.
+  if (choice.version < 3 || !request.topicData.every(({ topic }) => ownTopics.has(topic))) return made;
+  made.request.encode = () => {
+    const buf = encodeProduce(request);
+    return Promise.resolve(Object.assign(Object.create(encoder) as Encoder, { buf, offset: buf.length }));
+  };
+  return made;
+};
+
+/** The topics that our senders write to. */
+export const ownTopics = new Set<string>();
 
 const failedAt = new Map<string, number>();
 

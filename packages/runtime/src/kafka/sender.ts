@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { crc32 } from "node:zlib";
 import type { Producer } from "kafkajs";
 import { kafkaClient, NO_RETRIES } from "./client.js";
+import { ownTopics } from "./patches.js";
 
 /** How long a sender may go on with an old count of partitions. */
 const METADATA_MS = 1000;
@@ -29,6 +30,7 @@ export class Sender {
 
   constructor(topic: string) {
     this.#topic = topic;
+    ownTopics.add(topic);
   }
 
   /** Resolves only when every partition has acknowledged. With no messages, it checks that the topic is reachable. */

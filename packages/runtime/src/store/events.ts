@@ -1,7 +1,7 @@
 import type { Envelope } from "@oncepost/schemas/event";
 import type { Queryable } from "./database.js";
 import { matches } from "./pages.js";
-import { sql } from "./sql.js";
+import { sql, type Sql } from "./sql.js";
 import { bool, bytes, text, time, unnest, uuid } from "./unnest.js";
 
 /** The small columns of the row `e`. */
@@ -9,8 +9,12 @@ export const EVENT_HEAD = sql`
   e.id, e.tenant, e.source, e.provider_id as "providerId", e.type, e.resource, e.late, e.is_feedback as "isFeedback",
   date_part('epoch', e.occurred_at) * 1000 as "occurredAt", e.trace`;
 
-/** The row `e` as a StoredEvent. */
-export const EVENT_COLUMNS = sql`${EVENT_HEAD}, e.payload, case when e.is_feedback then oncepost.about(e.id) end as about`;
+/** The row `e` as a StoredEvent, with a payload where the condition holds. */
+export const eventColumns = (withPayload: Sql): Sql => sql`
+  ${EVENT_HEAD}, case when ${withPayload} then e.payload end as payload,
+  case when e.is_feedback then oncepost.about(e.id) end as about`;
+
+export const EVENT_COLUMNS = eventColumns(sql`true`);
 
 export interface Survey {
   /** It is stored already. Only a hint: the constraints decide. */

@@ -1,8 +1,8 @@
 import type { StoredEvent } from "@oncepost/core/rules/event";
 import type { Suppression } from "@oncepost/core/rules/hindrance";
 import type { Database, Queryable } from "./database.js";
-import { EVENT_COLUMNS } from "./events.js";
-import { sql } from "./sql.js";
+import { eventColumns } from "./events.js";
+import { sql, type Sql } from "./sql.js";
 import { bool, int, text, unnest, uuid } from "./unnest.js";
 
 /** A round of one lane stops at this many bytes of payloads. */
@@ -25,6 +25,7 @@ export interface Operation {
   state: string;
   key: string;
   recipient: string;
+  recordId: string | null;
   address: string | null;
   hasParent: boolean;
   renders: number;
@@ -44,9 +45,9 @@ export interface Reserved extends Operation {
 }
 
 /** The rows `o` and `e`, for `toOperation`. */
-export const OPERATION_COLUMNS = sql`
-  o.id as "operationId", o.state, o.key, o.recipient, o.address, o.parent_id is not null as "hasParent", o.renders,
-  o.failures, o.batch_limit as "batchLimit", o.timed_by as "timedBy", ${EVENT_COLUMNS},
+export const operationColumns = (withPayload: Sql): Sql => sql`
+  o.id as "operationId", o.state, o.key, o.recipient, o.record_id as "recordId", o.address, o.parent_id is not null as "hasParent", o.renders,
+  o.failures, o.batch_limit as "batchLimit", o.timed_by as "timedBy", ${eventColumns(withPayload)},
   case when o.due_at <= o.admitted_at then date_part('epoch', e.received_at) * 1000 end as "wantedAt",
   (select json_agg(json_build_object('category', s.category, 'cause', s.cause)) from oncepost.suppressions s
     where s.tenant = o.tenant and s.address_hash = o.address_hash and s.active) as suppressions`;
@@ -55,12 +56,25 @@ export type OperationRow = StoredEvent &
   Omit<Operation, "id" | "event" | "suppressions"> & { operationId: string; suppressions: Suppression[] | null };
 
 export function toOperation(row: OperationRow): Operation {
-  const { operationId: id, state, key, recipient, address, hasParent, renders, failures, batchLimit, timedBy } = row;
+  const {
+    operationId: id,
+    state,
+    key,
+    recipient,
+    recordId,
+    address,
+    hasParent,
+    renders,
+    failures,
+    batchLimit,
+    timedBy,
+  } = row;
   return {
     id,
     state,
     key,
     recipient,
+    recordId,
     address,
     hasParent,
     renders,
@@ -110,13 +124,19 @@ export function dueLanes(tx: Queryable, of: "queue" | "inquiries" = "queue"): Pr
     select tenant, rule, step from lanes where due_at <= now()`);
 }
 
+export interface Ask extends Lane {
+  most: number;
+  /** Most steps never read the event's payload, and it is most of the bytes. */
+  payloads: boolean;
+}
+
 /** Sets due operations aside for ten seconds, so that other dispatchers do not prepare them too. A list for each ask. */
-export async function reserve(db: Database, asks: readonly (Lane & { most: number })[]): Promise<Reserved[][]> {
+export async function reserve(db: Database, asks: readonly Ask[]): Promise<Reserved[][]> {
   const statement = sql`
     with picked as (
-      select given.nth, due.waiting_since, ${OPERATION_COLUMNS},
-        sum(octet_length(e.payload)) over (partition by given.nth rows between unbounded preceding and 1 preceding) as bytes
-      from ${unnest(asks, { tenant: text((a) => a.tenant), rule: text((a) => a.rule), step: text((a) => a.step), most: int((a) => a.most) })},
+      select given.nth, due.waiting_since, ${operationColumns(sql`given.payloads`)},
+        sum(octet_length(e.payload)) filter (where given.payloads) over (partition by given.nth rows between unbounded preceding and 1 preceding) as bytes
+      from ${unnest(asks, { tenant: text((a) => a.tenant), rule: text((a) => a.rule), step: text((a) => a.step), most: int((a) => a.most), payloads: bool((a) => a.payloads) })},
       lateral (
         select operation_id, waiting_since from oncepost.queue q
         where q.tenant = given.tenant and q.rule = given.rule and q.step = given.step

@@ -1,7 +1,7 @@
 import type { Frozen } from "@oncepost/core/effects/effect";
 import { insertAttempts, type Attempt, type Guard } from "./attempts.js";
 import type { Database, Queryable } from "./database.js";
-import { OPERATION_COLUMNS, toOperation, type Lane, type Operation, type OperationRow } from "./queue.js";
+import { operationColumns, toOperation, type Lane, type Operation, type OperationRow } from "./queue.js";
 import { sql } from "./sql.js";
 
 /** The latest attempt of a request that may have been accepted. */
@@ -59,7 +59,7 @@ export function leaseDoubts(db: Database, most: number): Promise<Doubt[]> {
 /** The operations that still stand on this request. One that an operator has sent anew is not among them. */
 export async function operationsInDoubt(db: Queryable, doubt: Doubt): Promise<Operation[]> {
   const rows = await db.query<OperationRow>(sql`
-    select ${OPERATION_COLUMNS} from oncepost.operations o left join oncepost.events e on e.id = o.event_id
+    select ${operationColumns(sql`true`)} from oncepost.operations o left join oncepost.events e on e.id = o.event_id
     where o.id = any(${doubt.operationIds}::uuid[]) and o.request_id = ${doubt.requestId}`);
   return rows.map(toOperation);
 }

@@ -3,12 +3,16 @@ import { Worker } from "node:worker_threads";
 import { ConfigError } from "@oncepost/core/config/error";
 import { portVariable, type ServiceName } from "@oncepost/runtime/service/settings";
 
+/** Left alone, Node 24 lets this part of the heap grow to hundreds of megabytes, and is slower for it. */
+const resourceLimits = { maxYoungGenerationSizeMb: 48 };
+
 /** Runs each service in a thread of its own, to use every core, until `stop` resolves or one of them fails. */
-export async function runTogether(names: readonly ServiceName[], stop: Promise<unknown>): Promise<void> {
-  // These two serve only health and metrics, so unless asked they take any free port.
-  const env = { [portVariable("processor")]: "0", [portVariable("dispatcher")]: "0", ...process.env };
+export async function runThreads(names: readonly ServiceName[], stop: Promise<unknown>): Promise<void> {
+  // These two serve only health and metrics, so beside the others they take any free port unless asked.
+  const anyPorts = names.length > 1 && { [portVariable("processor")]: "0", [portVariable("dispatcher")]: "0" };
+  const env = { ...anyPorts, ...process.env };
   const threads = names.map(
-    (name) => new Worker(new URL("./service-thread.js", import.meta.url), { workerData: name, env }),
+    (name) => new Worker(new URL("./service-thread.js", import.meta.url), { workerData: name, env, resourceLimits }),
   );
   const exits = threads.map((thread) => once(thread, "exit"));
   try {
