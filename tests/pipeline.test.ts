@@ -221,6 +221,20 @@ describe("records that lag or change", () => {
     await p.hasten("put-off");
   });
 
+  test.concurrent("a key that is imported while its mail is on its way to a retry is not sent", async () => {
+    p.shop.put({ id: "imported", held: true });
+    await p.deliver(stripeEvent("reminder", "imported"));
+    await p.reaches("imported", "pending");
+    // As the import leaves things when it could not cancel the operation, which was in flight just then.
+    await p.system.query(`
+      insert into oncepost.operations (id, tenant, rule, key, step, recipient, kind, state, due_at, accepted_at)
+      values (gen_random_uuid(), 'north', 'reminder', 'imported', '', '', 'email', 'accepted', now(), now())`);
+    p.shop.put({ id: "imported", held: false });
+    await p.hasten("imported");
+    await p.reaches("imported", "skipped");
+    expect(p.mail("imported")).toEqual([]);
+  });
+
   test.concurrent("one bad address among several costs only its own mail", async () => {
     p.shop.put({
       id: "party",

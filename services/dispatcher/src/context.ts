@@ -114,7 +114,7 @@ export function createDispatcher(
       return [];
     }),
     finish: grouped(async (finishes: Finish[]) => {
-      await db.transaction((tx) => finish(tx, finishes), { byKey: true, atOnce: true });
+      await db.transaction((tx) => finish(tx, finishes), { routine: true, atOnce: true });
       return [];
     }),
   };

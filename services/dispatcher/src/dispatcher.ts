@@ -33,7 +33,7 @@ export async function start(service: Service): Promise<void> {
     // Pauses that are not refreshed hold every lane.
     if (halted) return POLL_MS;
     const [pauses, due] = await store.db.transaction((tx) => Promise.all([activePauses(tx), dueLanes(tx)]), {
-      byKey: true,
+      routine: true,
       atOnce: true,
     });
     dispatcher.pauses.refresh(pauses);

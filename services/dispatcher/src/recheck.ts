@@ -39,6 +39,7 @@ export async function recheck(
     const verdict = verdicts[index]!;
     if (verdict.kind !== "admit") return verdict;
     if (verdict.key !== operation.key) return { kind: "skip", reason: "the event now gives another key" };
+    if (operation.imported) return { kind: "hindered", reason: "its key was imported as already sent" };
     if (rule.shadow) return { kind: "hindered", reason: "the rule is in shadow mode" };
     const ofStep = verdict.planned.filter(({ step }) => step === route.step);
     const planned = ofStep.find(({ target }) => target.id === operation.recipient);

@@ -29,7 +29,7 @@ export async function applyBatch(processor: Processor, log: Positions, chunks: C
           read.events.map(({ envelope }) => envelope),
         ),
       ]),
-    { byKey: true, atOnce: true },
+    { routine: true, atOnce: true },
   );
   const unseen = read.events.filter((_, index) => !surveys[index]!.known);
   const { advances, positions, isNew } = await log.align(read, stored, unseen);
@@ -63,7 +63,7 @@ export async function applyBatch(processor: Processor, log: Positions, chunks: C
       ]);
       return { outcome, recorded, inserted, followed };
     },
-    { byKey: true },
+    { routine: true },
   );
 
   log.applied(advances);

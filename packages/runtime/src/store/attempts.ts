@@ -51,7 +51,7 @@ export async function claim(db: Database, attempts: readonly Attempt[], guard: G
   const dropped = new Set<Attempt>();
   for (let left = attempts; left.length > 0; left = attempts.filter((one) => !dropped.has(one))) {
     try {
-      await db.transaction((tx) => Promise.all([guard(tx), claimAll(tx, left)]), { byKey: true });
+      await db.transaction((tx) => Promise.all([guard(tx), claimAll(tx, left)]), { routine: true });
       break;
     } catch (error) {
       if (!(error instanceof Outdated)) throw error;

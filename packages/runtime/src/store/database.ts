@@ -1,31 +1,16 @@
 import pg from "pg";
 import { numberSetting, requiredSetting } from "../service/settings.js";
+import { Session, type TransactionOptions } from "./session.js";
 import type { Sql } from "./sql.js";
+
+export type { TransactionOptions };
 
 const INT8 = 20;
 const DEADLOCK = "40P01";
 
-// Set for each transaction, not each connection, so that they hold behind PgBouncer. The timeouts free the locks of
-// a frozen process.
-const BEGIN = `begin; set local idle_in_transaction_session_timeout = '5s'; set local statement_timeout = '30s';
-  set local jit = off;`;
-// A batch's statements find rows by key, in the order given. Left alone, the planner scans a whole table for as long
-// as its statistics call it small.
-const BY_KEY = `set local enable_seqscan = off; set local enable_bitmapscan = off; set local enable_hashjoin = off;
-  set local enable_mergejoin = off;`;
-
 /** The database, or a transaction on it. Within a transaction, statements started together share a round trip. */
 export interface Queryable {
   query<Row = never>(statement: Sql): Promise<Row[]>;
-}
-
-export interface TransactionOptions {
-  /** Use indexes and nested loops whatever the statistics say. */
-  byKey?: boolean;
-  /** False where losing the commit in a crash would be harmless. */
-  durable?: boolean;
-  /** `work` starts all its statements before it first waits, so COMMIT can follow them in the same round trip. */
-  atOnce?: boolean;
 }
 
 export function databaseUrl(): string {
@@ -34,6 +19,7 @@ export function databaseUrl(): string {
 
 export class Database implements Queryable {
   readonly pool: pg.Pool;
+  readonly #sessions = new WeakMap<pg.PoolClient, Session>();
 
   constructor(url: string = databaseUrl()) {
     this.pool = new pg.Pool({
@@ -51,8 +37,9 @@ export class Database implements Queryable {
     this.pool.on("error", () => undefined).on("connect", (client) => client.on("error", () => undefined));
   }
 
-  query<Row = never>(statement: Sql): Promise<Row[]> {
-    return run<Row>(this.pool, statement);
+  async query<Row = never>(statement: Sql): Promise<Row[]> {
+    const values: unknown[] = [];
+    return (await this.pool.query(statement.spell(values), values)).rows as Row[];
   }
 
   /** `work` may run again after a deadlock. When this throws, the transaction may still have committed. */
@@ -75,15 +62,16 @@ export class Database implements Queryable {
 
   async #transact<Result>(work: (tx: Queryable) => Promise<Result>, options: TransactionOptions): Promise<Result> {
     const client = await this.pool.connect();
+    const session = this.#sessions.get(client) ?? new Session(client);
+    this.#sessions.set(client, session);
     let open = true;
     const tx: Queryable = {
       // After a failure, a straggling statement must not run on a connection that someone else has by now.
-      query: (statement) => (open ? run(client, statement) : Promise.reject(new Error("The transaction has ended"))),
+      query: (statement) =>
+        open ? session.run(statement, options) : Promise.reject(new Error("The transaction has ended")),
     };
     try {
-      const begin =
-        BEGIN + (options.byKey ? BY_KEY : "") + (options.durable === false ? "set local synchronous_commit = off" : "");
-      const working = Promise.all([client.query(begin), work(tx)]);
+      const working = Promise.all([session.begin(options), work(tx)]);
       // Even at once, a statement that could not be built must keep the others from committing.
       await (options.atOnce ? Promise.race([working, new Promise(process.nextTick)]) : working);
       open = false;
@@ -94,17 +82,12 @@ export class Database implements Queryable {
       return result;
     } catch (error) {
       open = false;
+      // A kept statement may be what failed, as after a migration, so such a connection is not used again.
       await client.query("rollback").then(
-        () => client.release(),
+        () => client.release(options.routine),
         () => client.release(true),
       );
       throw error;
     }
   }
-}
-
-async function run<Row>(on: pg.Pool | pg.PoolClient, statement: Sql): Promise<Row[]> {
-  const values: unknown[] = [];
-  const text = statement.spell(values);
-  return (await on.query(text, values)).rows as Row[];
 }

@@ -33,6 +33,8 @@ export interface Operation {
   batchLimit: number | null;
   timedBy: string | null;
   suppressions: Suppression[];
+  /** Its fact has been imported as already sent since it was admitted. */
+  imported: boolean;
   /** When its event came, in Unix milliseconds. Null if it was put off on purpose, as its delay then says nothing. */
   wantedAt: number | null;
   trace?: string | null;
@@ -50,7 +52,9 @@ export const operationColumns = (withPayload: Sql): Sql => sql`
   o.failures, o.batch_limit as "batchLimit", o.timed_by as "timedBy", ${eventColumns(withPayload)},
   case when o.due_at <= o.admitted_at then date_part('epoch', e.received_at) * 1000 end as "wantedAt",
   (select json_agg(json_build_object('category', s.category, 'cause', s.cause)) from oncepost.suppressions s
-    where s.tenant = o.tenant and s.address_hash = o.address_hash and s.active) as suppressions`;
+    where s.tenant = o.tenant and s.address_hash = o.address_hash and s.active) as suppressions,
+  (select true from oncepost.operations i
+    where i.event_id is null and i.key = o.key and i.tenant = o.tenant and i.rule = o.rule limit 1) is not null as imported`;
 
 export type OperationRow = StoredEvent &
   Omit<Operation, "id" | "event" | "suppressions"> & { operationId: string; suppressions: Suppression[] | null };
@@ -68,6 +72,7 @@ export function toOperation(row: OperationRow): Operation {
     failures,
     batchLimit,
     timedBy,
+    imported,
   } = row;
   return {
     id,
@@ -81,6 +86,7 @@ export function toOperation(row: OperationRow): Operation {
     failures,
     batchLimit,
     timedBy,
+    imported,
     suppressions: row.suppressions ?? [],
     wantedAt: row.wantedAt,
     trace: row.trace,
@@ -150,7 +156,7 @@ export async function reserve(db: Database, asks: readonly Ask[]): Promise<Reser
     from picked where q.operation_id = picked."operationId" and coalesce(bytes, 0) < ${PAYLOAD_BYTES}
     returning picked.*, date_part('epoch', picked.waiting_since) * 1000 as "waitingSince"`;
   type Row = OperationRow & { nth: number; waitingSince: number | null };
-  const rows = await db.transaction((tx) => tx.query<Row>(statement), { byKey: true, durable: false, atOnce: true });
+  const rows = await db.transaction((tx) => tx.query<Row>(statement), { routine: true, durable: false, atOnce: true });
   const lists = asks.map((): Reserved[] => []);
   for (const row of rows) lists[row.nth - 1]!.push(Object.assign(toOperation(row), { waitingSince: row.waitingSince }));
   return lists;

@@ -53,7 +53,7 @@ export function leaseDoubts(db: Database, most: number): Promise<Doubt[]> {
     from leased
     join oncepost.attempts r on r.id = leased.request_id
     join oncepost.operations o on o.id = r.operation_ids[1]`;
-  return db.transaction((tx) => tx.query<Doubt>(statement), { byKey: true, durable: false, atOnce: true });
+  return db.transaction((tx) => tx.query<Doubt>(statement), { routine: true, durable: false, atOnce: true });
 }
 
 /** The operations that still stand on this request. One that an operator has sent anew is not among them. */
