@@ -199,17 +199,21 @@ create table oncepost.operations (
   attempt_ids uuid[] not null default '{}',
   -- JSON: what the provider answered, for later steps.
   result text,
+  -- For the work lists. No index names `state` itself, so a claim can update the row within its page and touch none.
+  trouble text generated always as (case when state in ('retrying', 'failed', 'unknown') then state end) stored,
+  troubled_at timestamptz generated always as (
+    case when state in ('retrying', 'failed', 'unknown') then updated_at end
+  ) stored,
   constraint accepted_has_a_time check ((state = 'accepted') = (accepted_at is not null)),
   constraint in_flight_has_a_request check (state not in ('sending', 'unknown') or request_id is not null),
   constraint trouble_has_a_reason check (state in ('pending', 'sending', 'accepted') or reason is not null)
-) with (autovacuum_vacuum_scale_factor = 0.05);
+) with (fillfactor = 45, autovacuum_vacuum_scale_factor = 0.05);
 create index operations_address on oncepost.operations (address_hash, created_at) where address_hash is not null;
 create index operations_mailbox on oncepost.operations (mailbox_hash, created_at) where mailbox_hash is not null;
 create index operations_provider_id on oncepost.operations (provider_id) where provider_id is not null;
 create index operations_parent on oncepost.operations (parent_id) where parent_id is not null;
 create index operations_created on oncepost.operations (created_at);
-create index operations_trouble on oncepost.operations (state, updated_at)
-  where state in ('retrying', 'failed', 'unknown');
+create index operations_trouble on oncepost.operations (trouble, troubled_at) where trouble is not null;
 
 -- A row for each pending or retrying operation whose parent, if any, was accepted. A row for any other is dropped
 -- when it comes up. It stands apart so that it stays small and quick to vacuum, however long the history grows.

@@ -68,7 +68,7 @@ begin
 end $$;
 
 -- Reconciliation passes over accepted mail once, in order, and notes what has had no final feedback.
-create index operations_accepted on oncepost.operations (accepted_at, id) where kind = 'email' and state = 'accepted';
+create index operations_accepted on oncepost.operations (accepted_at, id) where kind = 'email' and accepted_at is not null;
 create table oncepost.reconciled (
   only_row boolean primary key default true check (only_row),
   accepted_at timestamptz not null default '-infinity',

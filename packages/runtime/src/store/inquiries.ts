@@ -36,7 +36,7 @@ export async function sweepAccepted(tx: Queryable, afterMs: number, untilMs: num
       select o.id, o.tenant, o.rule, o.step, o.accepted_at, o.provider_id is not null and not ${HAS_FINAL_FEEDBACK} as silent
       from mark, lateral (
         select * from oncepost.operations
-        where kind = 'email' and state = 'accepted' and (accepted_at, id) > (mark.accepted_at, mark.operation_id)
+        where kind = 'email' and accepted_at is not null and (accepted_at, id) > (mark.accepted_at, mark.operation_id)
           and accepted_at > ${ago(untilMs)}
           -- An open transaction may yet commit an acceptance that bears the time of its start.
           and accepted_at < (

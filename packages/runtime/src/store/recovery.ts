@@ -14,7 +14,7 @@ export async function doubtUnsent(tx: Queryable, incidentId: string, downSince: 
   const rows = await tx.query<{ id: string }>(sql`
     with unsettled as (
       select operation_id as id from oncepost.queue
-      union select id from oncepost.operations where state in ('retrying', 'unknown')
+      union select id from oncepost.operations where trouble in ('retrying', 'unknown')
       union select id from oncepost.operations where parent_id is not null and state = 'pending'
       union select unnest(operation_ids) from oncepost.attempts where check_at is not null
     ), doubted as (

@@ -132,9 +132,9 @@ function nextInStates(states: readonly State[], { after, limit }: Paging): Sql |
       where ${all([after && sql`operation_id > ${after}`])} order by operation_id limit ${limit + 1}`;
   const [state, another] = states;
   if (another || (state !== "failed" && state !== "unknown")) return undefined;
-  const keyset = oldestFirst(sql`updated_at`, sql`id`);
+  const keyset = oldestFirst(sql`troubled_at`, sql`id`);
   return sql`
-    select id, ${keyset.cursor} as cursor from oncepost.operations where state = ${state} and ${keyset.after(after)}
+    select id, ${keyset.cursor} as cursor from oncepost.operations where trouble = ${state} and ${keyset.after(after)}
     ${keyset.order} limit ${limit + 1}`;
 }
 
@@ -150,7 +150,7 @@ function inIndexedStates(states: readonly State[]): Sql | undefined {
   const ways = states.map((state) => {
     if (state === "pending") return sql`o.id = any(array(select operation_id from oncepost.queue))`;
     if (state !== "sending")
-      return ["retrying", "failed", "unknown"].includes(state) ? sql`o.state = ${state}` : undefined;
+      return ["retrying", "failed", "unknown"].includes(state) ? sql`o.trouble = ${state}` : undefined;
     return sql`o.id = any(array(select unnest(operation_ids) from oncepost.attempts where check_at is not null))`;
   });
   return ways.every((way) => way !== undefined) ? join(ways, " or ") : undefined;

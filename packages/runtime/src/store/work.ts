@@ -42,8 +42,8 @@ function rowsOf(list: WorkList): Sql {
       from oncepost.dead_letters w where resolved_at is null`;
   return sql`
     select id, tenant, event_id as "eventId", rule, key as label, address, reason, cardinality(attempt_ids) as tries,
-      updated_at as since, ${NEXT_TRY} as "nextTryAt"
-    from oncepost.operations o where state = ${list}`;
+      troubled_at as since, ${NEXT_TRY} as "nextTryAt"
+    from oncepost.operations o where trouble = ${list}`;
 }
 
 export async function listWork(
@@ -93,8 +93,8 @@ export async function readBacklog(db: Queryable, tenant: string | null): Promise
       select tenant, rule, step, count(*), count(*) filter (where due_at <= now()) as due, min(due_at) as oldest
       from oncepost.queue where ${ours} group by tenant, rule, step
     ), trouble as (
-      select state, count(*), min(updated_at) from oncepost.operations
-      where state in ('retrying', 'failed', 'unknown') and ${ours} group by state
+      select trouble as state, count(*), min(troubled_at) from oncepost.operations
+      where trouble is not null and ${ours} group by trouble
     )
     select 'parked' as pile, count(*), min(parked_at) as "oldestAt" from oncepost.parked where ${ours}
     union all select 'deadLetters', count(*), min(created_at) from oncepost.dead_letters where resolved_at is null and ${ours}
