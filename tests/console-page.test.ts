@@ -208,6 +208,62 @@ test("only the selected failures are retried, and a pause holds them until it en
   expect([p.mail("chosen").length, p.mail("left").length]).toEqual([1, 0]);
 });
 
+test("one operation is settled, retried, canceled and retried again from its timeline", async () => {
+  p.resend.faults.add("error", { when: () => true });
+  await pay("doubtful");
+  await p.reaches("doubtful", "unknown");
+  await api.pause({ kind: "rule", name: "receipt", reason: "So that nothing is repeated" });
+  // Once the dispatcher has put off a look at it for longer than its own backoff, it knows of the pause.
+  await until(() =>
+    p.count("oncepost.attempts where finished_at is not null and check_at between now() + '1.5 s' and now() + '5 s'"),
+  );
+  p.resend.faults.clear();
+
+  await open("/timeline?q=doubtful");
+  await button("Settle…").click();
+  await dialog().getByLabel("It did not go out").check();
+  await giveReason("It is not in the provider's log", "Settle");
+  await p.reaches("doubtful", "failed");
+  for (const [verb, confirm, state] of [
+    ["Retry…", "Retry", "pending"],
+    ["Cancel…", "Cancel it", "canceled"],
+    ["Retry…", "Retry", "pending"],
+  ]) {
+    await button(verb).click();
+    await button(confirm, dialog()).click();
+    await p.reaches("doubtful", state);
+  }
+  await api.resume({ kind: "rule", name: "receipt" });
+  await p.reaches("doubtful", "accepted");
+  expect(p.mail("doubtful")).toHaveLength(1);
+});
+
+test("a dead letter is dismissed, a rule is tried, projections are rebuilt and a person is erased", async () => {
+  await p.deliver("not JSON");
+  await pay("forgotten");
+  await p.reaches("forgotten", "accepted");
+  await open("/dead-letters");
+  await button("Dismiss…").click();
+  await giveReason("A test post", "Dismiss");
+  await reads(page.getByRole("main"), "None are left");
+
+  await visit("/jobs");
+  await button("Try a rule…").click();
+  await button("Preview", dialog()).click();
+  await reads(dialog(), /Previewed.*Already sent/s);
+  await page.keyboard.press("Escape");
+  await button("Rebuild…").click();
+  await button("Rebuild", dialog()).click();
+  await reads(dialog(), "Done");
+  await page.keyboard.press("Escape");
+  await button("Erase a person…").click();
+  await dialog().getByLabel("Address").fill("forgotten@example.com");
+  await giveReason("They asked", "Erase");
+  await reads(dialog(), "Done");
+  expect(await p.operations("forgotten")).toMatchObject([{ state: "accepted", address: null }]);
+  expect(p.mail("forgotten")).toHaveLength(1);
+});
+
 test("suppressions are added, imported after a preview, removed and exported", async () => {
   await open("/suppressions?tenant=north");
   await button("Add…").click();

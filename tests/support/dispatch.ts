@@ -9,7 +9,11 @@ import { System } from "./system.js";
 import { eventually, until } from "./until.js";
 
 const FAKES = { resend: startResend, postmark: startPostmark, ses: startSes };
-const CREDENTIALS = { apiKey: "key", region: "eu-west-1", accessKeyId: "id", secretAccessKey: "secret" };
+const CREDENTIALS = {
+  resend: { apiKey: "key" },
+  postmark: { apiKey: "key" },
+  ses: { region: "eu-west-1", accessKeyId: "id", secretAccessKey: "secret" },
+};
 
 /**
  * A tenant for each case around tests/configs/dispatch.config.ts, so that cases can run at once. Each has its own shop
@@ -20,7 +24,7 @@ export async function createTenants(cases, env = {}) {
   const accounts = {};
   for (const [name, { provider = "resend", fake: fakeOptions, mailer, shares }] of Object.entries(cases)) {
     const [fake, shop] = [shares ? tenants[shares].fake : await FAKES[provider](fakeOptions), await startShop()];
-    accounts[name] = { provider, shop: shop.url, options: { ...CREDENTIALS, baseUrl: fake.url, ...mailer } };
+    accounts[name] = { provider, shop: shop.url, options: { ...CREDENTIALS[provider], baseUrl: fake.url, ...mailer } };
     tenants[name] = { name, fake, shop, ...actions(name, fake, shop, () => system) };
   }
   const system = await System.create("tests/configs/dispatch.config.ts", { TENANTS: JSON.stringify(accounts), ...env });

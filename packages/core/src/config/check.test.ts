@@ -66,3 +66,7 @@ test.each([
 ])("mistake %# is named", (exported, words) => {
   expect(() => checkConfig(exported, ROOT)).toThrow(words);
 });
+
+test.each(Object.keys(mailers))("mailers.%s refuses an option that it does not have", (name) => {
+  expect(() => mailers[name]({ baseURL: "http://127.0.0.1" })).toThrow(`mailers.${name} has no option "baseURL"`);
+});

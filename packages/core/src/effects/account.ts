@@ -1,5 +1,6 @@
 import { ConfigError } from "../config/error.js";
 import { reveal, type Secret } from "../config/secrets.js";
+import { checkNames } from "../config/shape.js";
 import { milliseconds, type Duration } from "../duration.js";
 import type { Effect } from "./effect.js";
 
@@ -13,6 +14,11 @@ export interface AccountOptions {
   timeout?: Duration;
   /** Names the account, so that it stays the same through a new key, and several keys share its limits. */
   account?: string;
+}
+
+/** A misspelt `baseUrl` would otherwise send a test's mail through the real provider. */
+export function checkMailerOptions(provider: string, options: object, own: readonly string[]): void {
+  checkNames(`mailers.${provider}`, [...own, "perSecond", "concurrency", "timeout", "account"], options);
 }
 
 export function limitsOf(

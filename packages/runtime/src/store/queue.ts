@@ -60,38 +60,7 @@ export type OperationRow = StoredEvent &
   Omit<Operation, "id" | "event" | "suppressions"> & { operationId: string; suppressions: Suppression[] | null };
 
 export function toOperation(row: OperationRow): Operation {
-  const {
-    operationId: id,
-    state,
-    key,
-    recipient,
-    recordId,
-    address,
-    hasParent,
-    renders,
-    failures,
-    batchLimit,
-    timedBy,
-    imported,
-  } = row;
-  return {
-    id,
-    state,
-    key,
-    recipient,
-    recordId,
-    address,
-    hasParent,
-    renders,
-    failures,
-    batchLimit,
-    timedBy,
-    imported,
-    suppressions: row.suppressions ?? [],
-    wantedAt: row.wantedAt,
-    trace: row.trace,
-    event: row,
-  };
+  return { ...row, id: row.operationId, suppressions: row.suppressions ?? [], event: row };
 }
 
 /** Queues pending operations for their due time, except those whose parent has yet to be accepted. */

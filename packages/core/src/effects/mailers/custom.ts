@@ -1,6 +1,6 @@
 import { milliseconds, type Duration } from "../../duration.js";
 import { digest } from "../../identity.js";
-import { limitsOf, type AccountOptions } from "../account.js";
+import { checkMailerOptions, limitsOf, type AccountOptions } from "../account.js";
 import type { Outcome } from "../effect.js";
 import { freezeMail, thawMail } from "../frozen.js";
 import type { Mail } from "../mail.js";
@@ -24,6 +24,7 @@ const KINDS = ["retry", "fail", "pause", "unknown"];
 
 /** A mailer for any other provider. */
 export function custom(options: CustomMailerOptions): Mailer {
+  checkMailerOptions("custom", options, ["name", "send", "keyWindow", "lookUp", "probe"]);
   const { name, keyWindow, lookUp, probe } = options;
   const account = digest("custom", name, options.account ?? "");
   return {

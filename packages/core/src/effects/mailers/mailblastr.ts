@@ -1,4 +1,4 @@
-import { limitsOf } from "../account.js";
+import { checkMailerOptions, limitsOf } from "../account.js";
 import { OPERATION_HEADER } from "../headers.js";
 import type { Mail } from "../mail.js";
 import type { Mailer } from "../mailer.js";
@@ -24,6 +24,7 @@ const KEY_WINDOW_MS = 3_600_000;
 
 /** Its batch endpoint can send part of a batch, so it is not used. With no tags, a look-up could prove nothing. */
 export function mailblastr(options: ApiOptions): Mailer {
+  checkMailerOptions("mailblastr", options, ["apiKey", "baseUrl"]);
   const api = new Api(MAILBLASTR, options);
   return {
     provider: "mailblastr",

@@ -1,6 +1,7 @@
 import { ConfigError } from "../../config/error.js";
 import type { Feedback, FeedbackKind } from "../../projections/feedback.js";
 import type { Untyped } from "../../rules/rule.js";
+import { checkMailerOptions } from "../account.js";
 import { asciiAddress } from "../address.js";
 import type { Found, LookUp } from "../effect.js";
 import { thawMail } from "../frozen.js";
@@ -28,6 +29,7 @@ const MAILGUN: Dialect = {
 };
 
 export function mailgun(options: MailgunOptions): Mailer {
+  checkMailerOptions("mailgun", options, ["apiKey", "baseUrl", "domain"]);
   if (!options.domain) throw new ConfigError("Mailgun needs its sending `domain`.");
   const api = new Api(MAILGUN, options);
   const root = `/v3/${encodeURIComponent(options.domain)}`;

@@ -1,5 +1,6 @@
 import type { Feedback, FeedbackKind } from "../../projections/feedback.js";
 import type { Untyped } from "../../rules/rule.js";
+import { checkMailerOptions } from "../account.js";
 import type { Found, LookUp } from "../effect.js";
 import { thawMail } from "../frozen.js";
 import type { Mail } from "../mail.js";
@@ -29,6 +30,7 @@ const POSTMARK: Dialect = {
 };
 
 export function postmark(options: PostmarkOptions): Mailer {
+  checkMailerOptions("postmark", options, ["apiKey", "baseUrl", "stream"]);
   const { stream = "outbound" } = options;
   const api = new Api(POSTMARK, options);
   return {

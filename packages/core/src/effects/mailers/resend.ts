@@ -2,7 +2,7 @@ import { ConfigError } from "../../config/error.js";
 import type { Feedback, FeedbackKind } from "../../projections/feedback.js";
 import type { Untyped } from "../../rules/rule.js";
 import { operationTag } from "../../sources/reports.js";
-import { limitsOf } from "../account.js";
+import { checkMailerOptions, limitsOf } from "../account.js";
 import { normalizeAddress } from "../address.js";
 import type { Found, LookUp } from "../effect.js";
 import { showRequest } from "../frozen.js";
@@ -42,6 +42,7 @@ const LONGEST_BATCHED = 100_000;
 const MOST_PAGES = 30;
 
 export function resend(options: ResendOptions): Mailer {
+  checkMailerOptions("resend", options, ["apiKey", "baseUrl", "batchSize"]);
   const { batchSize = MOST_IN_BATCH } = options;
   if (!Number.isInteger(batchSize) || batchSize < 1 || batchSize > MOST_IN_BATCH) {
     throw new ConfigError(`Resend's batchSize must be a whole number from 1 to ${MOST_IN_BATCH}.`);

@@ -1,4 +1,5 @@
 import type { Untyped } from "../../rules/rule.js";
+import { checkMailerOptions } from "../account.js";
 import { asciiAddress } from "../address.js";
 import { header } from "../call.js";
 import type { Found, LookUp } from "../effect.js";
@@ -20,6 +21,7 @@ const SENDGRID: Dialect = {
 
 /** It has no `status`: its logs are read by an id that is longer than the one a send returns. */
 export function sendgrid(options: ApiOptions): Mailer {
+  checkMailerOptions("sendgrid", options, ["apiKey", "baseUrl"]);
   const api = new Api(SENDGRID, options);
   return {
     ...keylessMailer("sendgrid", api, options, (mail) => ({ path: "/v3/mail/send", body: toBody(mail) })),

@@ -3,7 +3,7 @@ import { ConfigError } from "../../config/error.js";
 import type { Secret } from "../../config/secrets.js";
 import type { Feedback, FeedbackKind } from "../../projections/feedback.js";
 import type { Untyped } from "../../rules/rule.js";
-import { credential, type AccountOptions } from "../account.js";
+import { checkMailerOptions, credential, type AccountOptions } from "../account.js";
 import { header } from "../call.js";
 import type { Mail } from "../mail.js";
 import { encodeWords, formatMailbox } from "../mailbox.js";
@@ -33,6 +33,14 @@ const REPLIES: Dialect["replies"] = [
 
 /** It has no `lookUp`: SES cannot be searched by tag, so a lost reply is settled by its feedback. */
 export function ses(options: SesOptions): Mailer {
+  checkMailerOptions("ses", options, [
+    "region",
+    "accessKeyId",
+    "secretAccessKey",
+    "sessionToken",
+    "configurationSet",
+    "baseUrl",
+  ]);
   if (!/^[a-z\d-]+$/.test(options.region ?? "")) throw new ConfigError('SES needs a `region`, such as "eu-west-1".');
   const api = new Api(dialect(options), { ...options, apiKey: options.accessKeyId });
   const path = "/v2/email/outbound-emails";

@@ -1,7 +1,7 @@
 import { ConfigError, describeError } from "../../config/error.js";
 import { reveal, type Secret } from "../../config/secrets.js";
 import { digest } from "../../identity.js";
-import { limitsOf, type AccountOptions } from "../account.js";
+import { checkMailerOptions, limitsOf, type AccountOptions } from "../account.js";
 import type { Reply } from "../effect.js";
 import { freezeMail, thawMail } from "../frozen.js";
 import type { Mailer } from "../mailer.js";
@@ -47,6 +47,7 @@ const SETTINGS_AT_FAULT = ["EAUTH", "ENOAUTH", "ETLS", "EREQUIRETLS", "ECONFIG"]
 
 /** SMTP has no idempotency key and no search, so a reply lost after the body stays unknown. */
 export function smtp(options: SmtpOptions): Mailer {
+  checkMailerOptions("smtp", options, ["host", "port", "user", "password", "tls", "ca"]);
   const server = serverOf(options);
   let relay: Promise<Relay> | undefined;
   const connect = (): Promise<Relay> =>
