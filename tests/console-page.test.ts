@@ -245,7 +245,7 @@ test("a dead letter is dismissed, a rule is tried, projections are rebuilt and a
   await open("/dead-letters");
   await button("Dismiss…").click();
   await giveReason("A test post", "Dismiss");
-  await reads(page.getByRole("main"), "None are left");
+  await reads(page.getByRole("main"), "No dead letters");
 
   await visit("/jobs");
   await button("Try a rule…").click();

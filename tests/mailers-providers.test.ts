@@ -20,8 +20,9 @@ async function started(starting) {
 /** What a mailer makes of one fixed answer. */
 async function answered(make, status, body, headers = {}) {
   const { url } = await started(serve(0, () => ({ status, body, headers })));
-  const options = { apiKey: "key-12345678", accessKeyId: "id", secretAccessKey: "s", region: "eu-west-1" };
-  return prepare(make({ ...options, domain: "mg.example", baseUrl: url }), sampleMail()).send();
+  const keyed = { apiKey: "key-12345678", ...(make === mailers.mailgun && { domain: "mg.example" }) };
+  const options = make === mailers.ses ? { accessKeyId: "id", secretAccessKey: "s", region: "eu-west-1" } : keyed;
+  return prepare(make({ ...options, baseUrl: url }), sampleMail()).send();
 }
 
 describe("replies", () => {

@@ -106,9 +106,10 @@ create table oncepost.parked_resources (
   tenant text collate "C" not null,
   resource text collate "C" not null,
   retry_at timestamptz not null,
-  primary key (tenant, resource)
+  primary key (resource, tenant)
 ) with (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 2000);
-create index parked_resources_due on oncepost.parked_resources (tenant, retry_at);
+-- Partial only so that the planner cannot take it for a look-up by resource while it thinks the table empty.
+create index parked_resources_due on oncepost.parked_resources (tenant, retry_at) where retry_at > '-infinity';
 
 -- Events that are not decided yet, in order of position within their resource.
 create table oncepost.parked (

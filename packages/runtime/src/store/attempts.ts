@@ -86,7 +86,7 @@ async function claimAll(tx: Queryable, attempts: readonly Attempt[]): Promise<vo
         where o.id = given.id and o.renders = given.renders and o.state in ('pending', 'retrying')
         returning o.id, given.nth
       ), dequeued as (
-        delete from oncepost.queue q using claimed where q.operation_id = claimed.id
+        delete from oncepost.queue where operation_id = any(array(select id from claimed))
       )
       select generate_series(1, ${wanted.length}::bigint) as nth except select nth from claimed`),
     insertAttempts(tx, attempts),

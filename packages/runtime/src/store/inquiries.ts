@@ -77,9 +77,10 @@ export async function takeInquiries(
       ) as i
       join oncepost.operations o on o.id = i.operation_id
     ), dropped as (
-      delete from oncepost.inquiries using due where operation_id = due.id and answered
+      delete from oncepost.inquiries where operation_id = any(array(select id from due where answered))
     ), put_off as (
-      update oncepost.inquiries set due_at = now() + 3 * (now() - accepted_at) from due where operation_id = due.id and not answered
+      update oncepost.inquiries set due_at = now() + 3 * (now() - accepted_at)
+      where operation_id = any(array(select id from due where not answered))
     )
     select * from due`);
   return { due: due.length, open: due.filter(({ answered }) => !answered) };

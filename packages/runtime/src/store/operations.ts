@@ -77,7 +77,7 @@ export async function endDescendants(
     with recursive waiting as (
       select id from oncepost.operations where parent_id = any(${ids}::uuid[])
       union all
-      select o.id from waiting join oncepost.operations o on o.parent_id = waiting.id
+      select o.id from waiting, lateral (select id from oncepost.operations where parent_id = waiting.id offset 0) as o
     )
     update oncepost.operations o set state = ${state}, reason = ${`an earlier step was ${state}`}, updated_at = now()
     from waiting where o.id = waiting.id and o.state = 'pending'`);
@@ -143,7 +143,8 @@ export async function accept(tx: Queryable, acceptances: readonly Acceptance[]):
     tx.query(sql`
       insert into oncepost.queue (operation_id, tenant, rule, step, due_at)
       select child.id, child.tenant, child.rule, child.step, child.due_at
-      from ${unnest(acceptances, { id: uuid((a) => a.id) })} join oncepost.operations child on child.parent_id = given.id
+      from ${unnest(acceptances, { id: uuid((a) => a.id) })},
+        lateral (select * from oncepost.operations where parent_id = given.id offset 0) as child
       where child.state = 'pending' and (select state from oncepost.operations where id = given.id) = 'accepted'
       on conflict do nothing`),
   ]);

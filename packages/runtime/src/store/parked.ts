@@ -11,6 +11,9 @@ const EVENTS = 1000;
 const LINE_EVENTS = 200;
 const PAYLOAD_BYTES = 16 * 1024 * 1024;
 
+/** Always true. It opens the index by time. */
+const SCHEDULED = sql`retry_at > '-infinity'`;
+
 interface Resource {
   tenant: string;
   resource: string;
@@ -66,11 +69,12 @@ export async function leaseParked(db: Database, tenants: readonly string[]): Pro
   const statement = sql`
     with due as (
       select r.* from unnest(${tenants}::text[]) as given (tenant), lateral (
-        select tenant, resource from oncepost.parked_resources r where r.tenant = given.tenant and retry_at <= now()
+        select ctid as place, tenant, resource from oncepost.parked_resources r 
+        where r.tenant = given.tenant and ${SCHEDULED} and retry_at <= now()
         order by retry_at limit ${Math.ceil(RESOURCES / tenants.length)} for update skip locked
       ) as r
     ), front as (
-      select p.*, sum(octet_length(e.payload)) over (order by p.position rows between unbounded preceding and 1 preceding) as bytes
+      select p.*, due.place, sum(octet_length(e.payload)) over (order by p.position rows between unbounded preceding and 1 preceding) as bytes
       from due, lateral (
         select * from oncepost.parked p where p.tenant = due.tenant and p.resource = due.resource
         order by position limit (select least(${LINE_EVENTS}, 1 + ${EVENTS} / count(*)) from due)
@@ -79,8 +83,8 @@ export async function leaseParked(db: Database, tenants: readonly string[]): Pro
     ), taken as (
       select * from front where coalesce(bytes, 0) < ${PAYLOAD_BYTES}
     ), leased as (
-      update oncepost.parked_resources r set retry_at = now() + interval '10 s'
-      from (select distinct tenant, resource from taken) as t where r.tenant = t.tenant and r.resource = t.resource
+      update oncepost.parked_resources set retry_at = now() + interval '10 s'
+      where ctid = any(array(select place from taken))
     )
     select ${EVENT_COLUMNS}, rules, mode, tries, failures, date_part('epoch', waiting_since) * 1000 as "waitingSince"
     from taken join oncepost.events e on e.id = taken.event_id
@@ -100,10 +104,10 @@ export async function leaseParked(db: Database, tenants: readonly string[]): Pro
 export function parkedTenants(db: Database): Promise<{ tenant: string; dueInMs: number }[]> {
   const statement = sql`
     with recursive tenants as (
-      (select tenant, retry_at from oncepost.parked_resources order by tenant, retry_at limit 1)
+      (select tenant, retry_at from oncepost.parked_resources where ${SCHEDULED} order by tenant, retry_at limit 1)
       union all
       select next.* from tenants, lateral (
-        select tenant, retry_at from oncepost.parked_resources where tenant > tenants.tenant
+        select tenant, retry_at from oncepost.parked_resources where ${SCHEDULED} and tenant > tenants.tenant
         order by tenant, retry_at limit 1
       ) as next
     )
@@ -116,32 +120,30 @@ export async function lockLines(tx: Queryable, line: readonly Undecided[]): Prom
   const events = line.map(({ event }) => event);
   const [, moved] = await Promise.all([
     tx.query(sql`
-      select from oncepost.parked_resources r
-      join (select distinct tenant, resource from ${resourcesOf(events)}) as given using (tenant, resource)
-      order by tenant, resource for update of r`),
+      select from (select distinct tenant, resource from ${resourcesOf(events)} order by tenant, resource) as wanted,
+      lateral (
+        select from oncepost.parked_resources r where r.tenant = wanted.tenant and r.resource = wanted.resource for update
+      ) as locked`),
     tx.query<{ nth: number }>(sql`
       select nth from ${unnest(line, { id: uuid((u) => u.event.id), tries: int((u) => u.tries) })}
-      left join oncepost.parked p on p.event_id = given.id
-      where p.tries is distinct from given.tries`),
+      where (select tries from oncepost.parked where event_id = given.id) is distinct from given.tries`),
   ]);
   return new Set(moved.map(({ nth }) => resourceKey(events[nth - 1]!)));
 }
 
-/** Takes decided events out of their lines. The next in each line is due at once, and an empty line is dropped. */
+/** Takes decided events out of their locked lines. The next in each line is due at once, and an empty line is dropped. */
 export async function unpark(tx: Queryable, events: readonly (Resource & { id: string })[]): Promise<void> {
   if (events.length === 0) return;
   await Promise.all([
     tx.query(sql`delete from oncepost.parked where event_id = any(${events.map(({ id }) => id)}::uuid[])`),
     tx.query(sql`
       with lines as (
-        select tenant, resource,
+        select (select ctid from oncepost.parked_resources s where s.tenant = r.tenant and s.resource = r.resource) as place,
           (select true from oncepost.parked p where p.tenant = r.tenant and p.resource = r.resource limit 1) as remains
         from (select distinct tenant, resource from ${resourcesOf(events)}) as r
       ), dropped as (
-        delete from oncepost.parked_resources r using lines
-        where r.tenant = lines.tenant and r.resource = lines.resource and remains is null
+        delete from oncepost.parked_resources where ctid = any(array(select place from lines where remains is null))
       )
-      update oncepost.parked_resources r set retry_at = now() from lines
-      where r.tenant = lines.tenant and r.resource = lines.resource and remains`),
+      update oncepost.parked_resources set retry_at = now() where ctid = any(array(select place from lines where remains))`),
   ]);
 }

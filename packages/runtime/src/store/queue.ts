@@ -78,9 +78,8 @@ export async function enqueue(tx: Queryable, ids: readonly string[]): Promise<vo
 /** Drops the queue rows of operations that no longer wait to be sent. The caller holds those operations' locks. */
 export async function dequeue(tx: Queryable, ids: readonly string[]): Promise<void> {
   await tx.query(sql`
-    delete from oncepost.queue q using ${unnest(ids, { id: uuid((id) => id) })}
-    where q.operation_id = given.id
-      and (select state from oncepost.operations where id = given.id) not in ('pending', 'retrying')`);
+    delete from oncepost.queue where operation_id = any(${ids}::uuid[])
+      and (select state from oncepost.operations where id = operation_id) not in ('pending', 'retrying')`);
 }
 
 /** The lanes whose first operation is due. It hops from lane to lane in the index, whatever their length. */
@@ -120,10 +119,13 @@ export async function reserve(db: Database, asks: readonly Ask[]): Promise<Reser
       ) as due
       join oncepost.operations o on o.id = due.operation_id
       left join oncepost.events e on e.id = o.event_id
+    ), taken as (
+      select * from picked where coalesce(bytes, 0) < ${PAYLOAD_BYTES}
+    ), reserved as (
+      update oncepost.queue set reserved_until = now() + interval '10 s'
+      where operation_id = any(array(select "operationId" from taken))
     )
-    update oncepost.queue q set reserved_until = now() + interval '10 s'
-    from picked where q.operation_id = picked."operationId" and coalesce(bytes, 0) < ${PAYLOAD_BYTES}
-    returning picked.*, date_part('epoch', picked.waiting_since) * 1000 as "waitingSince"`;
+    select *, date_part('epoch', waiting_since) * 1000 as "waitingSince" from taken`;
   type Row = OperationRow & { nth: number; waitingSince: number | null };
   const rows = await db.transaction((tx) => tx.query<Row>(statement), { routine: true, durable: false, atOnce: true });
   const lists = asks.map((): Reserved[] => []);
@@ -141,10 +143,12 @@ export interface PutBack {
 
 /** Ends a reservation. */
 export async function putBack(tx: Queryable, items: readonly PutBack[]): Promise<void> {
+  const ids = items.map(({ id }) => id);
+  const waiting = items.filter((item) => item.waiting).map(({ id }) => id);
+  const inMs = sql`(${items.map((item) => item.inMs ?? null)}::float8[])[array_position(${ids}::uuid[], operation_id)]`;
   await tx.query(sql`
-    update oncepost.queue q
-    set reserved_until = default, due_at = coalesce(now() + given.in_ms * interval '1 ms', q.due_at),
-      waiting_since = case when given.waiting then coalesce(q.waiting_since, now()) else q.waiting_since end
-    from ${unnest(items, { id: uuid((i) => i.id), in_ms: int((i) => i.inMs), waiting: bool((i) => i.waiting) })}
-    where q.operation_id = given.id`);
+    update oncepost.queue
+    set reserved_until = default, due_at = coalesce(now() + ${inMs} * interval '1 ms', due_at),
+      waiting_since = case when operation_id = any(${waiting}::uuid[]) then coalesce(waiting_since, now()) else waiting_since end
+    where operation_id = any(${ids}::uuid[])`);
 }

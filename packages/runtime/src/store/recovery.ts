@@ -31,7 +31,7 @@ export async function doubtUnsent(tx: Queryable, incidentId: string, downSince: 
       from doubted where o.id = doubted.id
       returning o.id, o.tenant, attempt_id
     ), dequeued as (
-      delete from oncepost.queue where operation_id in (select id from marked)
+      delete from oncepost.queue where operation_id = any(array(select id from marked))
     ), noted as (
       insert into oncepost.attempts (id, request_id, finished_at, tenant, provider, account, idempotency_key,
         operation_ids, outcome, reason, format)
