@@ -3,6 +3,7 @@ import avro from "avsc";
 
 const FOLDER = new URL("../avro/", import.meta.url);
 const HEADER_BYTES = 10;
+const SLAB_BYTES = 65_536;
 const EMPTY_FINGERPRINT = 0xc15d213aa4d7a795n;
 
 export interface Codec<Value> {
@@ -44,8 +45,20 @@ export function codec<Value>(name: string): Codec<Value> {
     prefix: header(type),
     resolver: type === newest ? undefined : newest.createResolver(type),
   }));
+  // Records are cut from a larger buffer, since avsc would allocate and clear one for each.
+  let slab = Buffer.alloc(0);
   return {
-    encode: (value) => Buffer.concat([prefix, newest.toBuffer(value)]),
+    encode(value) {
+      let end = newest.encode(value, slab, HEADER_BYTES);
+      if (end < 0) {
+        slab = Buffer.allocUnsafe(Math.max(SLAB_BYTES, slab.length - end));
+        end = newest.encode(value, slab, HEADER_BYTES);
+      }
+      const bytes = slab.subarray(0, end);
+      slab = slab.subarray(end);
+      bytes.set(prefix);
+      return bytes;
+    },
     decode(bytes) {
       if (bytes.length < HEADER_BYTES || bytes[0] !== 0xc3 || bytes[1] !== 0x01) {
         throw new Error("the record is not in Avro's single-object encoding");

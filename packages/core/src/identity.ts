@@ -3,7 +3,7 @@ import { hash } from "node:crypto";
 /** 128 bits of SHA-256, spelled as a UUID. JSON keeps the parts apart, and keeps lone surrogates distinct. */
 export function digest(...parts: readonly (string | number)[]): string {
   const hex = hash("sha256", JSON.stringify(parts));
-  return `${hex.slice(0, 8)}-${hex.slice(8, 12)}-${hex.slice(12, 16)}-${hex.slice(16, 20)}-${hex.slice(20, 32)}`;
+  return [hex.slice(0, 8), hex.slice(8, 12), hex.slice(12, 16), hex.slice(16, 20), hex.slice(20, 32)].join("-");
 }
 
 export function eventId(tenant: string, source: string, providerId: string): string {

@@ -34,6 +34,8 @@ export interface Exchange {
   /** `bytes` when the pace was last met, and the ticks since. */
   paced: number;
   ticks: number;
+  /** Its place among the open exchanges, or -1 once it is answered. */
+  place: number;
   /** Its span, once it is verified and if an SDK is loaded. */
   stage: Stage | undefined;
 }
@@ -42,7 +44,8 @@ export interface Exchange {
 export class Exchanges {
   readonly #service: Service;
   readonly #rejections: Rejections;
-  readonly #open = new Set<Exchange>();
+  /** Not a Set: its outgrown tables would keep each answered request alive until a full collection. */
+  readonly #open: Exchange[] = [];
   #held = 0;
 
   constructor(service: Service, rejections: Rejections) {
@@ -65,14 +68,15 @@ export class Exchanges {
       held: 0,
       paced: 0,
       ticks: 0,
+      place: this.#open.length,
       stage: undefined,
     };
-    this.#open.add(exchange);
+    this.#open.push(exchange);
     return exchange;
   }
 
   isOpen(exchange: Exchange): boolean {
-    return this.#open.has(exchange);
+    return exchange.place >= 0;
   }
 
   /** Counts memory against the bound until the exchange ends. Throws when there is no room. */
@@ -107,7 +111,10 @@ export class Exchanges {
   }
 
   #close(exchange: Exchange): boolean {
-    if (!this.#open.delete(exchange)) return false;
+    if (!this.isOpen(exchange)) return false;
+    const last = this.#open.pop()!;
+    if (last !== exchange) this.#open[(last.place = exchange.place)] = last;
+    exchange.place = -1;
     this.#held -= exchange.held;
     return true;
   }
@@ -121,7 +128,7 @@ export class Exchanges {
 
   #tick(): void {
     const now = Date.now();
-    for (const exchange of this.#open) {
+    for (const exchange of [...this.#open]) {
       if (exchange.body) {
         if (now - exchange.receivedAt < ANSWER_MS) continue;
         this.refuse(exchange, new Refused("unavailable", "the delivery could not be stored in time"));

@@ -21,6 +21,7 @@ export function hookRoute(service: Service, exchanges: Exchanges, capture: Captu
     const source = sourceAt(service, path);
     exchange.source = path.source;
     const wire = await receive(exchange, exchanges, limit);
+    await endOfTurn();
     const secrets = await secretsAt(service, path, source);
     exchange.tenant = path.tenant ?? "";
 
@@ -102,4 +103,11 @@ function logStored({ log }: Service, exchange: Exchange, secret: string, stored:
 
 function ourFault(error: unknown): Refused {
   return new Refused("unavailable", "the delivery cannot be handled just now", { fault: describeError(error) });
+}
+
+let turn: Promise<void> | undefined;
+
+/** Deliveries that came together then take each step together, while its code is in the processor's cache. */
+function endOfTurn(): Promise<void> {
+  return (turn ??= new Promise((resolve) => setImmediate(() => resolve((turn = undefined)))));
 }

@@ -6,10 +6,10 @@ import { recordOutcome } from "@oncepost/runtime/store/decisions";
 import { insertDuplicates, insertEvents, surveyEvents, type Survey } from "@oncepost/runtime/store/events";
 import { advanceOffsets, readOffsets } from "@oncepost/runtime/store/offsets";
 import type { Envelope } from "@oncepost/schemas/event";
-import { announce, narrow, type Processor } from "./context.js";
+import { announce, type Processor } from "./context.js";
 import { applyFeedback } from "./feedback.js";
-import type { Positions } from "./positions.js";
-import { readChunks } from "./read.js";
+import type { Alignment, Positions } from "./positions.js";
+import { readChunks, type Read } from "./read.js";
 import { traceEvents } from "./spans.js";
 
 type Arrival = Envelope & StoredEvent & { payload: Buffer };
@@ -36,70 +36,70 @@ export async function applyBatch(processor: Processor, log: Positions, chunks: C
   if (advances.length === 0) return positions;
 
   const unreadable = read.unreadable.filter(isNew).map(({ letter }) => letter);
-  const { arrivals, repeats, held } = sort(
-    read.events.flatMap((one, index) => (isNew(one) ? [[one.envelope, surveys[index]!] as const] : [])),
-  );
+  const { arrivals, repeats, held } = sort(read.events, surveys, isNew);
   const { tracing } = processor.service;
   const endSpans = tracing && traceEvents(tracing, arrivals, repeats);
   // Feedback reaches a rule later, once it has been matched to its operation.
   const triggers = arrivals.filter((event) => !event.isFeedback);
-  const decided = await decide(
+  const outcome = await decide(
     processor,
     triggers.map((event) => fresh(event)),
     "brief",
     held,
   );
 
-  const { outcome, recorded, inserted, followed } = await db.transaction(
-    async (tx) => {
-      const [, inserted] = await Promise.all([advanceOffsets(tx, topic, advances), insertEvents(tx, arrivals)]);
-      const outcome = narrow(decided, ({ id }) => inserted.has(id));
-      const feedback = arrivals.filter(({ id, isFeedback }) => isFeedback && inserted.has(id));
-      const [recorded, followed] = await Promise.all([
+  const feedback = arrivals.filter((event) => event.isFeedback);
+  const [, , recorded, followed] = await db.transaction(
+    (tx) =>
+      Promise.all([
+        advanceOffsets(tx, topic, advances),
+        insertEvents(tx, arrivals),
         recordOutcome(tx, installation, outcome),
         applyFeedback(processor, tx, feedback),
-        insertDuplicates(tx, [...repeats, ...arrivals.filter(({ id }) => !inserted.has(id))]),
+        insertDuplicates(tx, repeats),
         insertDeadLetters(tx, unreadable),
-      ]);
-      return { outcome, recorded, inserted, followed };
-    },
+      ]),
     { routine: true },
   );
 
   log.applied(advances);
   announce(processor, outcome, recorded);
-  endSpans?.(inserted);
+  endSpans?.();
   if (followed.triggers > 0) processor.wakeParked();
-  metrics.events.inc({ topic: kind, result: "new" }, inserted.size);
-  metrics.events.inc({ topic: kind, result: "duplicate" }, arrivals.length + repeats.length - inserted.size);
+  metrics.events.inc({ topic: kind, result: "new" }, arrivals.length);
+  metrics.events.inc({ topic: kind, result: "duplicate" }, repeats.length);
   metrics.deadLetters.inc(unreadable.length);
   if (arrivals[0]) metrics.delay.observe({ topic: kind }, (Date.now() - arrivals[0].receivedAt) / 1000);
   return positions;
 }
 
 /** Sets apart the events that are known to be repeats, and marks the late ones among the rest. */
-function sort(surveyed: readonly (readonly [Envelope, Survey])[]): {
-  arrivals: Arrival[];
-  repeats: Envelope[];
-  held: Set<string>;
-} {
-  const arrivals = new Map<string, Arrival>();
+function sort(
+  events: Read["events"],
+  surveys: readonly Survey[],
+  isNew: Alignment["isNew"],
+): { arrivals: Arrival[]; repeats: Envelope[]; held: Set<string> } {
+  const arrivals: Arrival[] = [];
   const repeats: Envelope[] = [];
   const held = new Set<string>();
+  const seen = new Set<string>();
   const newest = new Map<string, number>();
-  for (const [envelope, survey] of surveyed) {
-    if (survey.known || arrivals.has(envelope.id)) {
-      repeats.push(envelope);
-      continue;
-    }
+  events.forEach((record, index) => {
+    if (!isNew(record)) return;
+    const { envelope } = record;
+    const { id, fingerprint } = envelope;
+    const survey = surveys[index]!;
+    if (survey.known || seen.has(id) || (fingerprint !== null && seen.has(fingerprint))) return repeats.push(envelope);
+    seen.add(id);
+    if (fingerprint !== null) seen.add(fingerprint);
     const resource = resourceKey(envelope);
     const overtaken = envelope.occurredAt < (newest.get(resource) ?? -Infinity);
     if (!overtaken) newest.set(resource, envelope.occurredAt);
     if (survey.held) held.add(resource);
-    arrivals.set(
-      envelope.id,
-      Object.assign(envelope, { late: survey.late || overtaken, isFeedback: envelope.feedback !== null }),
-    );
-  }
-  return { arrivals: [...arrivals.values()], repeats, held };
+    const arrival = envelope as Arrival;
+    arrival.late = survey.late || overtaken;
+    arrival.isFeedback = envelope.feedback !== null;
+    return arrivals.push(arrival);
+  });
+  return { arrivals, repeats, held };
 }

@@ -53,12 +53,3 @@ export function announce(processor: Processor, outcome: Outcome, recorded: Recor
   metrics.deadLetters.inc(outcome.dead.length);
   for (const { event, rule } of outcome.dead) service.log.warn({ event: event.id, rule }, "dead letter");
 }
-
-/** The part of an outcome that is about the events that pass. */
-export function narrow(outcome: Outcome, passes: (event: Outcome["dead"][number]["event"]) => boolean): Outcome {
-  return {
-    rulings: outcome.rulings.filter(({ event }) => passes(event)),
-    parked: outcome.parked.filter(({ event }) => passes(event)),
-    dead: outcome.dead.filter(({ event }) => passes(event)),
-  };
-}

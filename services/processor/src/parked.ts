@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { groupBy } from "@oncepost/core/collections";
 import { describeError } from "@oncepost/core/config/error";
-import { decide, resourceKey, type Undecided } from "@oncepost/core/rules/decide";
+import { decide, resourceKey, type Outcome, type Undecided } from "@oncepost/core/rules/decide";
 import type { Loop } from "@oncepost/runtime/service/loop";
 import { recordOutcome } from "@oncepost/runtime/store/decisions";
 import { leaseParked, lockLines, parkedTenants, unpark } from "@oncepost/runtime/store/parked";
-import { announce, narrow, type Processor } from "./context.js";
+import { announce, type Processor } from "./context.js";
 
 const POLL_MS = 1000;
 /** With nothing parked. What this processor parks wakes the loop, so this finds only what others have parked. */
@@ -65,4 +65,13 @@ async function retry(processor: Processor, line: readonly Undecided[]): Promise<
   );
   announce(processor, outcome, recorded);
   if (line.length >= 100 && outcome.parked.length === line.length) await sleep(REST_MS);
+}
+
+/** The part of an outcome that is about the events that pass. */
+function narrow(outcome: Outcome, passes: (event: Outcome["dead"][number]["event"]) => boolean): Outcome {
+  return {
+    rulings: outcome.rulings.filter(({ event }) => passes(event)),
+    parked: outcome.parked.filter(({ event }) => passes(event)),
+    dead: outcome.dead.filter(({ event }) => passes(event)),
+  };
 }

@@ -5,20 +5,16 @@ import type { Recorded } from "@oncepost/runtime/store/decisions";
 import type { Envelope } from "@oncepost/schemas/event";
 
 /** Opens a span for each event, which is stored as the parent of all that follows. Gives what ends them at the commit. */
-export function traceEvents(
-  tracing: Tracing,
-  arrivals: readonly Envelope[],
-  repeats: readonly Envelope[],
-): (inserted: ReadonlySet<string>) => void {
+export function traceEvents(tracing: Tracing, arrivals: readonly Envelope[], repeats: readonly Envelope[]): () => void {
   const events = [...arrivals, ...repeats];
   const stages = events.map((event) => {
     const stage = tracing.start("process", event.trace);
     event.trace = stage.traceparent;
     return stage;
   });
-  return (inserted) =>
+  return () =>
     events.forEach(({ id, tenant, source, type }, index) => {
-      const result = index < arrivals.length && inserted.has(id) ? "new" : "duplicate";
+      const result = index < arrivals.length ? "new" : "duplicate";
       stages[index]!.end({ event: id, tenant, source, type, result });
     });
 }

@@ -24,6 +24,9 @@ export interface StoredEvent {
   trace?: string | null;
 }
 
+/** Only the payload that was read last stays parsed. Parsing again costs less than carrying a batch's through collections. */
+const last: { event?: RuleEvent; payload?: unknown } = {};
+
 /** Shows a stored event to rules. The payload is parsed only if something reads it. */
 export class RuleEvent implements Event {
   readonly tenant: string;
@@ -37,7 +40,6 @@ export class RuleEvent implements Event {
   readonly #bytes: Buffer | null;
   readonly #source: Source | undefined;
   readonly #onRead: (() => void) | undefined;
-  #payload: unknown;
 
   constructor(stored: StoredEvent, source: Source | undefined, onRead?: () => void) {
     this.tenant = stored.tenant;
@@ -54,11 +56,13 @@ export class RuleEvent implements Event {
   }
 
   get payload(): Untyped {
-    if (this.#payload !== undefined) return this.#payload;
+    if (last.event === this) return last.payload;
     this.#onRead?.();
     if (!this.#bytes) throw new Error("the event's payload has been purged");
     const parsed = parseJson(this.#bytes.toString());
-    return (this.#payload = this.#source ? this.#source.check(parsed) : parsed);
+    last.payload = this.#source ? this.#source.check(parsed) : parsed;
+    last.event = this;
+    return last.payload;
   }
 
   get data(): Untyped {

@@ -3,7 +3,7 @@ import type { Database, Queryable } from "./database.js";
 import { accept, type Acceptance } from "./operations.js";
 import { putBack } from "./queue.js";
 import { sql } from "./sql.js";
-import { bool, byId, int, text, unnest, uuid } from "./unnest.js";
+import { bool, byId, int, nth, text, unnest, uuid } from "./unnest.js";
 
 /** One call to a provider. */
 export interface Attempt extends Frozen {
@@ -82,6 +82,7 @@ async function claimAll(tx: Queryable, attempts: readonly Attempt[]): Promise<vo
           mailer: text((w) => w.of.mailer),
           template: text((w) => w.of.template),
           template_version: text((w) => w.of.templateVersion),
+          nth,
         })}
         where o.id = given.id and o.renders = given.renders and o.state in ('pending', 'retrying')
         returning o.id, given.nth

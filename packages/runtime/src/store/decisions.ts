@@ -6,7 +6,7 @@ import type { Queryable } from "./database.js";
 import { insertDeadLetters, resolveDeadLetters } from "./dead-letters.js";
 import { writeOutbox, type OutboxRow } from "./outbox.js";
 import { park } from "./parked.js";
-import { enqueue } from "./queue.js";
+import { enqueue, queueing } from "./queue.js";
 import { sql } from "./sql.js";
 import { byId, text, time, unnest, uuid } from "./unnest.js";
 
@@ -47,7 +47,7 @@ export async function recordOutcome(tx: Queryable, installation: string, outcome
   const { rulings } = outcome;
   const intended = rulings.map((ruling) => (ruling.mode === "shadow" ? [] : intendedBy(installation, ruling)));
   const first = new Map<string, Intended>();
-  for (const one of intended.flat()) if (!first.has(one.id)) first.set(one.id, one);
+  for (const ofRuling of intended) for (const one of ofRuling) if (!first.has(one.id)) first.set(one.id, one);
 
   const replayed = rulings.filter(({ mode }) => mode === "replay");
   const [, admittedIds] = await Promise.all([
@@ -74,27 +74,29 @@ export async function recordOutcome(tx: Queryable, installation: string, outcome
     const admits = intended[index]!.some((one) => admittedIds.has(one.id) && first.get(one.id) === one);
     return admits || mode === "shadow" ? "admitted" : "duplicate";
   });
-  const wakes = [...admittedIds].map((id) => {
-    const { ruling, planned } = first.get(id)!;
-    return {
-      tenant: ruling.event.tenant,
-      rule: ruling.rule!,
-      step: planned.step.name,
-      resource: ruling.event.resource,
-    };
-  });
+  const admitted = [...first.values()].filter(({ id }) => admittedIds.has(id));
+  const wakes = admitted.map(({ ruling: { event, rule }, planned }) => ({
+    tenant: event.tenant,
+    rule: rule!,
+    step: planned.step.name,
+    resource: event.resource,
+  }));
   const [outbox] = await Promise.all([
     writeOutbox(tx, wakes),
-    enqueue(tx, [...admittedIds]),
+    // Only a later statement sees a parent that was accepted while admission waited for its lock.
+    enqueue(
+      tx,
+      admitted.flatMap(({ id, parentId }) => (parentId ? [id] : [])),
+    ),
     insertDecisions(tx, rulings, outcomes, intended),
   ]);
   return { outcomes, outbox };
 }
 
 /**
- * Creates the operations that do not exist, revives those that were skipped, and gives the ids of both. The others
- * stay locked until the commit, so a dispatcher that skips one of them afterwards sees these decisions. A fact that was
- * imported as already sent gets none.
+ * Creates the operations that do not exist, revives those that were skipped, queues those that follow no other step,
+ * and gives their ids. The others stay locked until the commit, so a dispatcher that skips one of them afterwards sees
+ * these decisions. A fact that was imported as already sent gets none.
  */
 async function admit(tx: Queryable, installation: string, intended: Intended[]): Promise<Set<string>> {
   if (intended.length === 0) return new Set();
@@ -133,8 +135,8 @@ async function admit(tx: Queryable, installation: string, intended: Intended[]):
         event_id = excluded.event_id, address = excluded.address, address_hash = excluded.address_hash,
         mailbox_hash = excluded.mailbox_hash, due_at = excluded.due_at, expires_at = excluded.expires_at, timed_by = excluded.timed_by
       where operations.state = 'skipped'
-      returning id
-    )
+      returning id, parent_id, tenant, rule, step, due_at, state
+    ), queued as (${queueing(sql`(select * from admitted where parent_id is null) as o`)})
     select string_agg(id::text, ',') as ids from admitted`);
   return new Set(row!.ids?.split(","));
 }
@@ -167,6 +169,5 @@ async function insertDecisions(
       record_id: text((r) => r.verdict.recordId),
       key: text(({ verdict }) => (verdict.kind === "admit" ? verdict.key : null)),
       operation_ids: text((_, index) => intended[index]!.map(({ id }) => id).join(",")),
-    })}
-    order by nth`);
+    })}`);
 }

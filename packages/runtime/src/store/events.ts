@@ -1,8 +1,11 @@
 import type { Envelope } from "@oncepost/schemas/event";
 import type { Queryable } from "./database.js";
+import { Overtaken } from "./offsets.js";
 import { matches } from "./pages.js";
 import { sql, type Sql } from "./sql.js";
-import { bool, bytes, text, time, unnest, uuid } from "./unnest.js";
+import { bool, bytes, nth, text, time, unnest, uuid } from "./unnest.js";
+
+const UNIQUE_VIOLATION = "23505";
 
 /** The small columns of the row `e`. */
 export const EVENT_HEAD = sql`
@@ -25,66 +28,68 @@ export interface Survey {
   held: boolean;
 }
 
-/** What the store knows that bears on each event, in order. */
-export function surveyEvents(db: Queryable, events: readonly Envelope[]): Promise<Survey[]> {
-  // Scalar subqueries, because the planner may answer EXISTS by hashing the whole table.
-  return db.query(sql`
-    select
-      coalesce(
-        (select true from oncepost.events e where e.id = given.id),
-        (select true from oncepost.events e where e.fingerprint = given.fingerprint)) is not null as known,
-      (select true from oncepost.events e
-        where e.resource = given.resource and e.occurred_at > given.occurred_at and e.tenant = given.tenant
-        limit 1) is not null as late,
-      (select true from oncepost.parked_resources p
-        where p.tenant = given.tenant and p.resource = given.resource) is not null as held
-    from ${unnest(events, {
-      id: uuid((e) => e.id),
-      fingerprint: uuid((e) => e.fingerprint),
-      tenant: text((e) => e.tenant),
-      resource: text((e) => e.resource),
-      occurred_at: time((e) => e.occurredAt),
-    })}
-    order by nth`);
-}
+const UNREMARKABLE: Survey = { known: false, late: false, held: false };
 
-/** Stores the events that are new, and gives their ids. Of two with one id or fingerprint, the first stays. */
-export async function insertEvents(
-  tx: Queryable,
-  events: readonly (Envelope & { late: boolean })[],
-): Promise<Set<string>> {
-  if (events.length === 0) return new Set();
-  const [row] = await tx.query<{ ids: string | null }>(sql`
-    with inserted as (
-      insert into oncepost.events (id, fingerprint, occurred_at, received_at, late, is_feedback, tenant, source,
-        provider_id, type, resource, version, delivery_id, secret, origin, trace, payload, original)
-      select id, fingerprint, occurred_at, received_at, late, is_feedback, tenant, source,
-        provider_id, type, resource, version, delivery_id, secret, origin, trace, payload, original
+/** What the store knows that bears on each event, in order. */
+export async function surveyEvents(db: Queryable, events: readonly Envelope[]): Promise<Survey[]> {
+  // Scalar subqueries, because the planner may answer EXISTS by hashing the whole table.
+  const rows = await db.query<Survey & { nth: number }>(sql`
+    select * from (
+      select nth,
+        coalesce(
+          (select true from oncepost.events e where e.id = given.id),
+          (select true from oncepost.events e where given.fingerprint is not null and e.fingerprint = given.fingerprint)
+        ) is not null as known,
+        (select true from oncepost.events e
+          where e.resource = given.resource and e.occurred_at > given.occurred_at and e.tenant = given.tenant
+          limit 1) is not null as late,
+        (select true from oncepost.parked_resources p
+          where p.tenant = given.tenant and p.resource = given.resource) is not null as held
       from ${unnest(events, {
         id: uuid((e) => e.id),
         fingerprint: uuid((e) => e.fingerprint),
-        occurred_at: time((e) => e.occurredAt),
-        received_at: time((e) => e.receivedAt),
-        late: bool((e) => e.late),
-        is_feedback: bool((e) => e.feedback !== null),
         tenant: text((e) => e.tenant),
-        source: text((e) => e.source),
-        provider_id: text((e) => e.providerId),
-        type: text((e) => e.type),
         resource: text((e) => e.resource),
-        version: text((e) => e.version),
-        delivery_id: text((e) => e.deliveryId),
-        secret: text((e) => e.secret),
-        origin: text((e) => e.origin),
-        trace: text((e) => e.trace),
-        payload: bytes((e) => e.payload),
-        original: bytes((e) => e.original),
+        occurred_at: time((e) => e.occurredAt),
+        nth,
       })}
-      on conflict do nothing
-      returning id
-    )
-    select string_agg(id::text, ',') as ids from inserted`);
-  return new Set(row!.ids?.split(","));
+      offset 0
+    ) as surveyed
+    where known or late or held`);
+  const surveys = events.map(() => UNREMARKABLE);
+  for (const row of rows) surveys[row.nth - 1] = row;
+  return surveys;
+}
+
+/** Stores events that a survey found to be new. Throws Overtaken if one of them has been stored since. */
+export async function insertEvents(tx: Queryable, events: readonly (Envelope & { late: boolean })[]): Promise<void> {
+  if (events.length === 0) return;
+  const statement = sql`
+    insert into oncepost.events (id, fingerprint, occurred_at, received_at, late, is_feedback, tenant, source,
+      provider_id, type, resource, version, delivery_id, secret, origin, trace, payload, original)
+    select * from ${unnest(events, {
+      id: uuid((e) => e.id),
+      fingerprint: uuid((e) => e.fingerprint),
+      occurred_at: time((e) => e.occurredAt),
+      received_at: time((e) => e.receivedAt),
+      late: bool((e) => e.late),
+      is_feedback: bool((e) => e.feedback !== null),
+      tenant: text((e) => e.tenant),
+      source: text((e) => e.source),
+      provider_id: text((e) => e.providerId),
+      type: text((e) => e.type),
+      resource: text((e) => e.resource),
+      version: text((e) => e.version),
+      delivery_id: text((e) => e.deliveryId),
+      secret: text((e) => e.secret),
+      origin: text((e) => e.origin),
+      trace: text((e) => e.trace),
+      payload: bytes((e) => e.payload),
+      original: bytes((e) => e.original),
+    })}`;
+  await tx.query(statement).catch((error: { code?: string }) => {
+    throw error.code === UNIQUE_VIOLATION ? new Overtaken("Another processor has stored one of the events") : error;
+  });
 }
 
 /** Notes further deliveries of stored events. Kafka may hold one delivery twice, which is not a further one. */

@@ -8,7 +8,7 @@ export interface Advance {
   to: number;
 }
 
-/** Another member of the group applied these records first. */
+/** Another member of the group applied these records, or stored one of their events, first. */
 export class Overtaken extends Error {
   override readonly name = "Overtaken";
 }

@@ -5,7 +5,7 @@ import { EVENT_COLUMNS } from "./events.js";
 import { park } from "./parked.js";
 import { dequeue, putBack, type Operation, type PutBack } from "./queue.js";
 import { sql } from "./sql.js";
-import { bool, byId, int, text, time, unnest, uuid } from "./unnest.js";
+import { bool, byId, int, nth, text, time, unnest, uuid } from "./unnest.js";
 
 /** What the check before sending made of an operation that is not going out now. */
 export interface Amendment extends PutBack {
@@ -46,6 +46,7 @@ export async function amendUnsent(tx: Queryable, amendments: readonly Amendment[
         mailbox_hash: uuid((a) => a.address?.mailboxHash),
         due_at: time((a) => a.postponed?.dueAt),
         timed_by: uuid((a) => a.postponed?.timedBy),
+        nth,
       })}
       where o.id = given.id and o.state in ('pending', 'retrying')
         and o.renders = given.renders and o.event_id is not distinct from given.event_id
@@ -145,7 +146,7 @@ export async function accept(tx: Queryable, acceptances: readonly Acceptance[]):
       select child.id, child.tenant, child.rule, child.step, child.due_at
       from ${unnest(acceptances, { id: uuid((a) => a.id) })},
         lateral (select * from oncepost.operations where parent_id = given.id offset 0) as child
-      where child.state = 'pending' and (select state from oncepost.operations where id = given.id) = 'accepted'
+      where child.state = 'pending' and (select state from oncepost.operations where id = child.parent_id) = 'accepted'
       on conflict do nothing`),
   ]);
 }

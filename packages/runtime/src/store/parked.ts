@@ -3,7 +3,7 @@ import type { StoredEvent } from "@oncepost/core/rules/event";
 import type { Database, Queryable } from "./database.js";
 import { EVENT_COLUMNS } from "./events.js";
 import { sql, type Sql } from "./sql.js";
-import { int, text, time, unnest, uuid } from "./unnest.js";
+import { int, nth, text, time, unnest, uuid } from "./unnest.js";
 
 const RESOURCES = 500;
 const EVENTS = 1000;
@@ -55,7 +55,6 @@ export async function park(tx: Queryable, parked: readonly Parking[]): Promise<v
         failures: int((p) => p.failures),
         record_id: text((p) => p.recordId),
       })}
-      order by nth
       on conflict (event_id) do update
       set rules = excluded.rules, reason = excluded.reason, waiting_since = excluded.waiting_since,
         tries = excluded.tries, failures = excluded.failures, record_id = coalesce(excluded.record_id, parked.record_id)
@@ -125,7 +124,7 @@ export async function lockLines(tx: Queryable, line: readonly Undecided[]): Prom
         select from oncepost.parked_resources r where r.tenant = wanted.tenant and r.resource = wanted.resource for update
       ) as locked`),
     tx.query<{ nth: number }>(sql`
-      select nth from ${unnest(line, { id: uuid((u) => u.event.id), tries: int((u) => u.tries) })}
+      select nth from ${unnest(line, { id: uuid((u) => u.event.id), tries: int((u) => u.tries), nth })}
       where (select tries from oncepost.parked where event_id = given.id) is distinct from given.tries`),
   ]);
   return new Set(moved.map(({ nth }) => resourceKey(events[nth - 1]!)));

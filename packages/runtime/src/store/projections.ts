@@ -3,7 +3,7 @@ import { fold, FOLD_VERSION, merge, NO_FEEDBACK, type Projection } from "@oncepo
 import type { Queryable } from "./database.js";
 import { FACT_COLUMNS, type StoredFact } from "./feedback.js";
 import { sql, type Sql } from "./sql.js";
-import { text, unnest, uuid } from "./unnest.js";
+import { nth, text, unnest, uuid } from "./unnest.js";
 
 /** Facts in one step of a rebuild. A step ends with a whole message, so it may have more. */
 const PAGE_FACTS = 2000;
@@ -33,7 +33,7 @@ export async function applyFacts(tx: Queryable, facts: readonly StoredFact[]): P
   const existing = await createOrLock(tx, added);
   if (existing.length === 0) return;
   const stored = await tx.query<{ version: number; state: Projection }>(sql`
-    select p.version, p.state from ${unnest(existing, KEY_COLUMNS)} join oncepost.projections p on ${SAME_KEY}
+    select p.version, p.state from ${unnest(existing, { ...KEY_COLUMNS, nth })} join oncepost.projections p on ${SAME_KEY}
     order by nth`);
   const current = existing.flatMap((one, index) => {
     const { version, state } = stored[index]!;
@@ -113,7 +113,7 @@ async function createOrLock(tx: Queryable, folded: readonly Folded[]): Promise<F
   const [row] = await tx.query<{ created: string[] | null }>(sql`
     with created as (
       insert into oncepost.projections (ref, tenant, address_hash, version, state)
-      select ref, tenant, address_hash, ${FOLD_VERSION}, state::jsonb from ${withStates(folded)} order by nth
+      select ref, tenant, address_hash, ${FOLD_VERSION}, state::jsonb from ${withStates(folded)}
       on conflict (ref, tenant, address_hash) do update set version = excluded.version where false
       returning ref, tenant, address_hash
     )

@@ -3,7 +3,7 @@ import type { Suppression } from "@oncepost/core/rules/hindrance";
 import type { Database, Queryable } from "./database.js";
 import { eventColumns } from "./events.js";
 import { sql, type Sql } from "./sql.js";
-import { bool, int, text, unnest, uuid } from "./unnest.js";
+import { bool, int, nth, text, unnest, uuid } from "./unnest.js";
 
 /** A round of one lane stops at this many bytes of payloads. */
 const PAYLOAD_BYTES = 8 * 1024 * 1024;
@@ -59,20 +59,23 @@ export const operationColumns = (withPayload: Sql): Sql => sql`
 export type OperationRow = StoredEvent &
   Omit<Operation, "id" | "event" | "suppressions"> & { operationId: string; suppressions: Suppression[] | null };
 
-export function toOperation(row: OperationRow): Operation {
+export function toOperation<Row extends OperationRow>(row: Row): Omit<Row, "suppressions"> & Operation {
   return { ...row, id: row.operationId, suppressions: row.suppressions ?? [], event: row };
 }
 
-/** Queues pending operations for their due time, except those whose parent has yet to be accepted. */
-export async function enqueue(tx: Queryable, ids: readonly string[]): Promise<void> {
-  if (ids.length === 0) return;
-  await tx.query(sql`
+/** Queues the pending operations among the rows `o` for their due time, except those whose parent has yet to be accepted. */
+export function queueing(rows: Sql): Sql {
+  return sql`
     insert into oncepost.queue (operation_id, tenant, rule, step, due_at)
-    select o.id, o.tenant, o.rule, o.step, o.due_at
-    from ${unnest(ids, { id: uuid((id) => id) })} join oncepost.operations o using (id)
+    select o.id, o.tenant, o.rule, o.step, o.due_at from ${rows}
     where o.state = 'pending'
       and (o.parent_id is null or (select state from oncepost.operations where id = o.parent_id) = 'accepted')
-    on conflict (operation_id) do update set due_at = excluded.due_at, reserved_until = default, waiting_since = null`);
+    on conflict (operation_id) do update set due_at = excluded.due_at, reserved_until = default, waiting_since = null`;
+}
+
+export async function enqueue(tx: Queryable, ids: readonly string[]): Promise<void> {
+  if (ids.length === 0) return;
+  await tx.query(queueing(sql`${unnest(ids, { id: uuid((id) => id) })} join oncepost.operations o using (id)`));
 }
 
 /** Drops the queue rows of operations that no longer wait to be sent. The caller holds those operations' locks. */
@@ -106,30 +109,41 @@ export interface Ask extends Lane {
 
 /** Sets due operations aside for ten seconds, so that other dispatchers do not prepare them too. A list for each ask. */
 export async function reserve(db: Database, asks: readonly Ask[]): Promise<Reserved[][]> {
+  // Without payloads there is nothing to add up, which spares every row a pass through a window.
+  const payloads = asks.some((ask) => ask.payloads);
+  const bytes = sql`sum(octet_length(e.payload)) filter (where given.payloads)
+    over (partition by given.nth rows between unbounded preceding and 1 preceding)`;
   const statement = sql`
-    with picked as (
-      select given.nth, due.waiting_since, ${operationColumns(sql`given.payloads`)},
-        sum(octet_length(e.payload)) filter (where given.payloads) over (partition by given.nth rows between unbounded preceding and 1 preceding) as bytes
-      from ${unnest(asks, { tenant: text((a) => a.tenant), rule: text((a) => a.rule), step: text((a) => a.step), most: int((a) => a.most), payloads: bool((a) => a.payloads) })},
-      lateral (
-        select operation_id, waiting_since from oncepost.queue q
-        where q.tenant = given.tenant and q.rule = given.rule and q.step = given.step
-          and due_at <= now() and reserved_until <= now()
-        order by due_at limit given.most for update skip locked
-      ) as due
-      join oncepost.operations o on o.id = due.operation_id
-      left join oncepost.events e on e.id = o.event_id
-    ), taken as (
-      select * from picked where coalesce(bytes, 0) < ${PAYLOAD_BYTES}
+    with taken as (
+      select * from (
+        select given.nth, due.place, date_part('epoch', due.waiting_since) * 1000 as "waitingSince",
+          ${operationColumns(sql`given.payloads`)}, ${payloads ? bytes : sql`null::bigint`} as bytes
+        from ${unnest(asks, {
+          tenant: text((a) => a.tenant),
+          rule: text((a) => a.rule),
+          step: text((a) => a.step),
+          most: int((a) => a.most),
+          payloads: bool((a) => a.payloads),
+          nth,
+        })},
+        lateral (
+          select ctid as place, operation_id, waiting_since from oncepost.queue q
+          where q.tenant = given.tenant and q.rule = given.rule and q.step = given.step
+            and due_at <= now() and reserved_until <= now()
+          order by due_at limit given.most for update skip locked
+        ) as due
+        join oncepost.operations o on o.id = due.operation_id
+        left join oncepost.events e on e.id = o.event_id
+      ) as picked
+      where coalesce(bytes, 0) < ${PAYLOAD_BYTES}
     ), reserved as (
-      update oncepost.queue set reserved_until = now() + interval '10 s'
-      where operation_id = any(array(select "operationId" from taken))
+      update oncepost.queue set reserved_until = now() + interval '10 s' where ctid = any(array(select place from taken))
     )
-    select *, date_part('epoch', waiting_since) * 1000 as "waitingSince" from taken`;
+    select * from taken`;
   type Row = OperationRow & { nth: number; waitingSince: number | null };
   const rows = await db.transaction((tx) => tx.query<Row>(statement), { routine: true, durable: false, atOnce: true });
   const lists = asks.map((): Reserved[] => []);
-  for (const row of rows) lists[row.nth - 1]!.push(Object.assign(toOperation(row), { waitingSince: row.waitingSince }));
+  for (const row of rows) lists[row.nth - 1]!.push(toOperation(row));
   return lists;
 }
 

@@ -5,7 +5,7 @@ import { EVENT_COLUMNS } from "./events.js";
 import { BY_ARRIVAL, isOpenLetter, type LetterFilter } from "./search-events.js";
 import type { State } from "./search-operations.js";
 import { sql } from "./sql.js";
-import { text, unnest, uuid } from "./unnest.js";
+import { nth, text, unnest, uuid } from "./unnest.js";
 
 const PAYLOAD_BYTES = 16 * 1024 * 1024;
 
@@ -35,7 +35,7 @@ export function readReplayable(db: Queryable, ids: readonly string[], letters: L
         )) as effects
     from (
       select e.*, nth, sum(octet_length(payload)) over (order by nth rows between unbounded preceding and 1 preceding) as bytes
-      from ${unnest(ids, { id: uuid((id) => id) })} join oncepost.events e using (id)
+      from ${unnest(ids, { id: uuid((id) => id), nth })} join oncepost.events e using (id)
     ) as e
     where coalesce(bytes, 0) < ${PAYLOAD_BYTES} order by nth`);
 }
@@ -62,6 +62,7 @@ export function readStandings(
       imported_id: uuid((i) => i.importedId),
       tenant: text((i) => i.tenant),
       address_hash: uuid((i) => i.addressHash),
+      nth,
     })}
     order by nth`);
 }

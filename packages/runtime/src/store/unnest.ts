@@ -2,12 +2,20 @@ import { Sql, withoutNul } from "./sql.js";
 
 const POSTGRES_EPOCH_MS = 946_684_800_000;
 const ARRAY_HEADER_BYTES = 20;
+/** Below this length, a call into Node costs more than a loop. */
+const SHORT_TEXT = 64;
+const DASH = 0x2d;
+const HEX = Int8Array.from({ length: 128 }, (_, code) =>
+  "0123456789abcdef".indexOf(String.fromCharCode(code).toLowerCase()),
+);
 
 interface ColumnType<Value> {
   name: string;
   oid: number;
-  size(value: Value): number;
-  write(value: Value, into: Buffer, at: number): unknown;
+  /** The most bytes that the value can take. */
+  most(value: Value): number;
+  /** Gives where the value ends. */
+  write(value: Value, into: Buffer, at: number): number;
 }
 
 export interface Column<Item> {
@@ -19,61 +27,78 @@ type ColumnOf<Value> = <Item>(read: (item: Item, index: number) => Value | null 
 
 /** Arrays go in Postgres's binary format, which spares both sides the quoting and parsing of text. */
 function column<Value>(type: ColumnType<Value>): ColumnOf<Value> {
-  return (read) => ({
-    type: type.name,
-    encode(items) {
-      const values = items.map(read);
-      const sizes = values.map((value) => (value === null || value === undefined ? -1 : type.size(value)));
-      const bytes = Buffer.allocUnsafe(sizes.reduce((sum, size) => sum + 4 + Math.max(size, 0), ARRAY_HEADER_BYTES));
-      // Dimensions, may hold nulls, element type, length, lower bound.
-      [1, 1, type.oid, items.length, 1].forEach((field, index) => bytes.writeInt32BE(field, 4 * index));
-      let at = ARRAY_HEADER_BYTES;
-      sizes.forEach((size, index) => {
-        at = bytes.writeInt32BE(size, at);
-        if (size <= 0) return;
-        type.write(values[index]!, bytes, at);
-        at += size;
-      });
-      return bytes;
-    },
-  });
+  return (read) => ({ type: type.name, encode: (items) => encodeArray(type, items.map(read)) });
+}
+
+function encodeArray<Value>(type: ColumnType<Value>, values: readonly (Value | null | undefined)[]): Buffer {
+  let most = ARRAY_HEADER_BYTES + 4 * values.length;
+  for (const value of values) if (value !== null && value !== undefined) most += type.most(value);
+  const bytes = Buffer.allocUnsafe(most);
+  let at = 0;
+  // Dimensions, may hold nulls, element type, length, lower bound.
+  for (const field of [1, 1, type.oid, values.length, 1]) at = bytes.writeInt32BE(field, at);
+  for (const value of values) {
+    if (value === null || value === undefined) at = bytes.writeInt32BE(-1, at);
+    else {
+      const end = type.write(value, bytes, at + 4);
+      bytes.writeInt32BE(end - at - 4, at);
+      at = end;
+    }
+  }
+  return bytes.subarray(0, at);
 }
 
 export const text = column<string>({
   name: "text",
   oid: 25,
-  size: (value) => Buffer.byteLength(withoutNul(value)),
-  write: (value, into, at) => into.write(withoutNul(value), at),
+  most: (value) => (value.length < SHORT_TEXT ? 3 * value.length : Buffer.byteLength(withoutNul(value))),
+  write(value, into, at) {
+    let copied = 0;
+    for (; value.length < SHORT_TEXT && copied < value.length; copied++) {
+      const code = value.charCodeAt(copied);
+      if (code === 0 || code > 0x7f) break;
+      into[at + copied] = code;
+    }
+    return at + (copied === value.length ? copied : into.write(withoutNul(value), at));
+  },
 });
 
 export const uuid = column<string>({
   name: "uuid",
   oid: 2950,
-  size: () => 16,
-  write(value, into, at) {
-    if (into.write(value.replaceAll("-", ""), at, 16, "hex") !== 16)
-      throw new TypeError("A UUID column got other text");
+  most: () => 16,
+  write(value, into, start) {
+    let from = 0;
+    let digits = 0;
+    for (let at = start; at < start + 16; at++) {
+      if (value.charCodeAt(from) === DASH) from++;
+      const byte = ((HEX[value.charCodeAt(from++)] ?? -1) << 4) | (HEX[value.charCodeAt(from++)] ?? -1);
+      into[at] = byte;
+      digits |= byte;
+    }
+    if (digits < 0 || from !== value.length) throw new TypeError("A UUID column got other text");
+    return start + 16;
   },
 });
 
 export const bytes = column<Buffer>({
   name: "bytea",
   oid: 17,
-  size: (value) => value.length,
-  write: (value, into, at) => into.set(value, at),
+  most: (value) => value.length,
+  write: (value, into, at) => at + value.copy(into, at),
 });
 
 export const bool = column<boolean>({
   name: "boolean",
   oid: 16,
-  size: () => 1,
+  most: () => 1,
   write: (value, into, at) => into.writeUInt8(Number(value), at),
 });
 
 export const int = column<number>({
   name: "bigint",
   oid: 20,
-  size: () => 8,
+  most: () => 8,
   write: (value, into, at) => into.writeBigInt64BE(BigInt(Math.round(value)), at),
 });
 
@@ -81,20 +106,23 @@ export const int = column<number>({
 export const time = column<number>({
   name: "timestamptz",
   oid: 1184,
-  size: () => 8,
+  most: () => 8,
   write: (value, into, at) => into.writeBigInt64BE(BigInt(Math.round(value) - POSTGRES_EPOCH_MS) * 1000n, at),
 });
 
-/**
- * Many items as one table named `given`, so that one statement serves a whole batch. Its columns have the given names,
- * and `nth` counts the rows from 1.
- */
+/** Counts the rows from 1. */
+export const nth = int((_, index) => index + 1);
+
+/** Many items as one table named `given`, in their order, so that one statement serves a whole batch. */
 export function unnest<Item>(items: readonly Item[], columns: Record<string, Column<NoInfer<Item>>>): Sql {
-  const all = Object.values(columns);
-  const close = `) with ordinality as given (${Object.keys(columns).join(", ")}, nth)`;
+  const all = Object.entries(columns);
+  // In a select list, since in a FROM clause each array would first be copied into a table of its own.
+  const after = all.map(
+    ([name, { type }], index) => `::${type}[]) as ${name}${index < all.length - 1 ? ", unnest(" : ") as given"}`,
+  );
   return new Sql(
-    ["unnest(", ...all.map(({ type }, index) => `::${type}[]${index < all.length - 1 ? ", " : close}`)],
-    all.map((one) => one.encode(items)),
+    ["(select unnest(", ...after],
+    all.map(([, one]) => one.encode(items)),
   );
 }
 

@@ -122,9 +122,11 @@ function template({
   if (absent) throw new ConfigError(`The signed string "${signed}" must contain ${absent}, or anyone could change it.`);
   const stray = signed.match(/\{\w+\}/g)?.find((part) => !wanted.includes(part));
   if (stray) throw new ConfigError(`The signed string "${signed}" has ${stray}, but no option says where that is.`);
-  const pieces = signed.split(/(\{body\})/).filter(Boolean);
+  const pieces = signed.split(/(\{body\})/).flatMap((piece) => (piece ? [piece.split(/(\{\w+\})/)] : []));
   return (id, time, body) =>
-    pieces.map((piece) =>
-      piece === "{body}" ? body : piece.replace(/\{id\}|\{timestamp\}/g, (part) => (part === "{id}" ? id : time)),
+    pieces.map((parts) =>
+      parts[1] === "{body}"
+        ? body
+        : parts.reduce((text, part) => text + (part === "{id}" ? id : part === "{timestamp}" ? time : part)),
     );
 }
