@@ -29,7 +29,7 @@ export function readOptions(scenarios: string[], legs: string[]): Options {
     .option("--slow-orders <count>", "orders in a run of a peer as documented (default: --orders)", count)
     .option("--warm-up <count>", "orders before the clock starts (default: a fifth of --orders)", count)
     .option("-r, --runs <count>", "runs to take the median of (default: 3 for throughput and ingress, else 1)", count)
-    .option("--seconds <count>", "length of a latency run (default: 8) or an idle one (default: 20)", count)
+    .option("--seconds <count>", "length of a latency run or an idle one (default: 20)", count)
     .option("--backlog <count>", "opens for feedback (default: 100000), orders for backlog (default: 200000)", count)
     .option("--stored <count>", "operations for history (default: ten times --orders) or console (1000000)", count)
     .option("--legs <names>", `of the tour: all, or any of ${legs.join(", ")}`, listOf(legs))

@@ -11,10 +11,11 @@ export async function latency(bench: Bench): Promise<Report> {
   const results = await bench.interleave(chosen(options, ["oncepost", "batched", "documented"]), 1, async (trial) => {
     await trial.start();
     await warmUp(trial, Math.min(options.warmUp, 2000));
-    await trickle(trial, 1);
+    // A flood leaves the code for lone events cold, in Node and in the broker.
+    await trickle(trial, 10);
     return trial.profiled(async () => {
       const before = trial.cpu();
-      const figures = await trickle(trial, options.seconds ?? 8);
+      const figures = await trickle(trial, options.seconds ?? 20);
       const cpu = cpuPer(figures.Orders!, before, trial.cpu());
       return { figures, cpu: { total: sum(Object.values(cpu)), ...cpu } };
     });

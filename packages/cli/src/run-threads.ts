@@ -2,15 +2,17 @@ import { once } from "node:events";
 import { setFlagsFromString } from "node:v8";
 import { Worker } from "node:worker_threads";
 import { ConfigError } from "@oncepost/core/config/error";
+import { declareNeighbours } from "@oncepost/runtime/service/neighbours";
 import { portVariable, type ServiceName } from "@oncepost/runtime/service/settings";
 
 /** Left alone, Node 24 lets this part of the heap grow to hundreds of megabytes, and is slower for it. */
-const resourceLimits = { maxYoungGenerationSizeMb: 48 };
+const resourceLimits = { maxYoungGenerationSizeMb: Number(process.env.XY ?? 48) };
 
 /** Runs each service in a thread of its own, to use every core, until `stop` resolves or one of them fails. */
 export async function runThreads(names: readonly ServiceName[], stop: Promise<unknown>): Promise<void> {
   // A young generation this small is collected sooner than helper threads can get a core.
   setFlagsFromString("--no-parallel-scavenge");
+  declareNeighbours(names);
   // These two serve only health and metrics, so beside the others they take any free port unless asked.
   const anyPorts = names.length > 1 && { [portVariable("processor")]: "0", [portVariable("dispatcher")]: "0" };
   const env = { ...anyPorts, ...process.env };

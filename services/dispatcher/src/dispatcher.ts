@@ -1,10 +1,11 @@
 import { consume } from "@oncepost/runtime/kafka/consumer";
 import { ensureTopics } from "@oncepost/runtime/kafka/topics";
 import { HALTED } from "@oncepost/runtime/restore";
+import { channelTo } from "@oncepost/runtime/service/neighbours";
 import type { Service } from "@oncepost/runtime/service/service";
 import { openStore } from "@oncepost/runtime/store/open";
 import { activePauses } from "@oncepost/runtime/store/pauses";
-import { dueLanes } from "@oncepost/runtime/store/queue";
+import { dueLanes, type Lane } from "@oncepost/runtime/store/queue";
 import { wakes } from "@oncepost/schemas/outbox";
 import { createDispatcher } from "./context.js";
 import { Lanes } from "./lanes.js";
@@ -44,6 +45,8 @@ export async function start(service: Service): Promise<void> {
   reconcileMail(dispatcher);
   tickAfterSends(dispatcher);
 
+  const nearby = channelTo(service, "dispatcher");
+  if (nearby) nearby.onmessage = ({ data }) => (data as Lane[]).forEach((lane) => lanes.wake(lane));
   consume(service, {
     topic: "outbox",
     fromBeginning: false,

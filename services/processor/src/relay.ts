@@ -1,9 +1,13 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { Publisher } from "@oncepost/runtime/kafka/publisher";
+import { channelTo } from "@oncepost/runtime/service/neighbours";
 import type { Service } from "@oncepost/runtime/service/service";
 import type { Database } from "@oncepost/runtime/store/database";
 import { deleteOutbox, readStrandedOutbox, type OutboxRow } from "@oncepost/runtime/store/outbox";
+import { wakes } from "@oncepost/schemas/outbox";
 
 const SWEEP_MS = 2000;
+const LINGER_MS = 100;
 
 /**
  * Publishes committed outbox rows, and deletes them after the acknowledgement. The writer hands its row over at once,
@@ -11,7 +15,9 @@ const SWEEP_MS = 2000;
  */
 export function startRelay(service: Service, db: Database): (row: OutboxRow) => void {
   const publisher = new Publisher(service, "outbox");
+  const nearby = channelTo(service, "dispatcher");
   const acknowledged: number[] = [];
+  let lingering: Promise<undefined> | undefined;
 
   async function publish({ id, messages }: OutboxRow): Promise<void> {
     await publisher.publish(messages);
@@ -24,5 +30,15 @@ export function startRelay(service: Service, db: Database): (row: OutboxRow) => 
     await Promise.all(stranded.map(publish));
     return stranded.length > 0 ? 0 : SWEEP_MS;
   });
-  return (row) => void publish(row).catch(() => service.log.debug({ row: row.id }, "left to the sweep"));
+
+  async function handOver(row: OutboxRow): Promise<void> {
+    if (nearby) {
+      nearby.postMessage(row.messages.map(({ value }) => wakes.decode(value)));
+      // The work is under way. The messages only call others to help, so those of a short while share one write.
+      await (lingering ??= sleep(LINGER_MS).then(() => (lingering = undefined)));
+    }
+    await publish(row);
+  }
+
+  return (row) => void handOver(row).catch(() => service.log.debug({ row: row.id }, "left to the sweep"));
 }

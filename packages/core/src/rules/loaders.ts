@@ -1,6 +1,6 @@
-import { request } from "undici";
 import { ConfigError } from "../config/error.js";
 import { reveal, type Secret } from "../config/secrets.js";
+import { callHttp } from "../effects/call.js";
 import { parseJson } from "../json.js";
 import type { KeyPart } from "../identity.js";
 import type { Tenant } from "../tenant.js";
@@ -79,14 +79,18 @@ export function http<Rec = Untyped>(options: HttpOptions<Rec>): Loader<Rec> {
       .replace("{tenant}", () => encodeId(tenant.name))
       .replace(place!, () => ids.map(encodeId).join(","));
     const given = Object.entries(forTenant(headers, tenant)).map(([name, value]) => [name, reveal(value)]);
-    const { statusCode, body } = await request(reveal(forTenant(base, tenant)).replace(/\/$/, "") + path, {
+    const { origin, pathname, search } = new URL(reveal(forTenant(base, tenant)).replace(/\/$/, "") + path);
+    const answer = await callHttp({
+      method: "GET",
+      origin,
+      path: pathname + search,
       headers: { accept: "application/json", "user-agent": "oncepost", ...Object.fromEntries(given) },
       signal,
     });
-    const text = await body.text();
-    if (statusCode === 200) return parseJson(text);
-    if (place === "{id}" && (statusCode === 404 || statusCode === 410)) return undefined;
-    throw new ([400, 414, 422, 431].includes(statusCode) ? BadRecord : Error)(`it answered ${statusCode}`);
+    if (answer.status === undefined) throw new Error(answer.reason);
+    if (answer.status === 200) return parseJson(answer.body);
+    if (place === "{id}" && (answer.status === 404 || answer.status === 410)) return undefined;
+    throw new ([400, 414, 422, 431].includes(answer.status) ? BadRecord : Error)(`it answered ${answer.status}`);
   }
 
   if (place === "{id}") return singleLoader((id, context) => get([id], context) as Promise<Rec>, options, perTenant);

@@ -3,6 +3,7 @@ import kafkajs, { type Broker, type Cluster, type Consumer, type EachBatchPayloa
 import type { Service } from "../service/service.js";
 import { numberSetting } from "../service/settings.js";
 import { FAIL_OVER_RETRY_MS, kafkaClient, NO_RETRIES } from "./client.js";
+import { fetchGates } from "./patches.js";
 
 /** With no fetch or heartbeat for this long, the consumer has stalled and is made anew. */
 const STALL_MS = 30_000;
@@ -52,6 +53,7 @@ export class Member {
   #memberId: string | undefined;
   #joined = false;
   #gathered = 0;
+  #resumeAt = 0;
   #activeAt = Date.now();
 
   constructor(service: Service, options: MemberOptions) {
@@ -116,6 +118,7 @@ export class Member {
       partitionAssigners: [
         (context) => {
           this.#cluster = context.cluster;
+          fetchGates.set(context.cluster, () => this.#mayFetch());
           return kafkajs.PartitionAssigners.roundRobin(context);
         },
       ],
@@ -143,8 +146,7 @@ export class Member {
     await consumer.run({
       autoCommit: false,
       eachBatchAutoResolve: false,
-      partitionsConsumedConcurrently: 64,
-      eachBatch: (payload) => this.#take(consumer, payload),
+      eachBatch: async (payload) => this.#take(consumer, payload),
     });
   }
 
@@ -160,30 +162,29 @@ export class Member {
   }
 
   /** Hands the records on at once, so that fetching and heartbeats never wait for the work on them. */
-  async #take(consumer: Consumer, { batch, ...control }: EachBatchPayload): Promise<void> {
-    while (this.#options.isFull() && control.isRunning()) {
-      await sleep(10);
-      await control.heartbeat();
-    }
-    if (!control.isRunning() || control.isStale() || consumer !== this.#consumer) return;
+  #take(consumer: Consumer, { batch, isRunning, isStale, resolveOffset }: EachBatchPayload): void {
+    if (!isRunning() || isStale() || consumer !== this.#consumer) return;
     this.#options.onChunk({
       partition: batch.partition,
       from: Number((batch as typeof batch & { fetchedOffset: string }).fetchedOffset),
       records: batch.messages.map(({ offset, value }) => ({ offset: Number(offset), value: value ?? Buffer.alloc(0) })),
     });
-    control.resolveOffset(batch.lastOffset());
-    if (batch.offsetLag() === "0") await this.#gather(batch.messages.length);
+    resolveOffset(batch.lastOffset());
+    if (batch.offsetLag() === "0") this.#gathered += batch.messages.length;
   }
 
   /**
    * Every fetch and transaction has a fixed cost, so after a busy fetch that caught up we let records gather. The pause
    * follows the fetch's size: it grows above about 1,000 records a second, and below that it dies away.
    */
-  async #gather(records: number): Promise<void> {
-    this.#gathered += records;
-    await nextTurn();
-    const pauseMs = Math.min(this.#gathered, LONGEST_GATHER_MS);
-    await (pauseMs < BUSY_RECORDS ? undefined : sleep(pauseMs));
+  async #mayFetch(): Promise<boolean> {
+    const now = performance.now();
+    if (this.#gathered >= BUSY_RECORDS) this.#resumeAt = now + Math.min(this.#gathered, LONGEST_GATHER_MS);
     this.#gathered = 0;
+    // What was just fetched goes first.
+    await (now < this.#resumeAt ? sleep(this.#resumeAt - now) : nextTurn());
+    if (!this.#options.isFull()) return true;
+    await sleep(10);
+    return false;
   }
 }

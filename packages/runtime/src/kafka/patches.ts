@@ -1,5 +1,6 @@
 // Faults of kafkajs 2.2.4, mended at run time because a patched node_modules would not reach users.
 import { createRequire } from "node:module";
+import type { Cluster } from "kafkajs";
 import { encodeProduce, type ProduceRequest } from "./produce-request.js";
 
 interface RequestQueue {
@@ -20,6 +21,11 @@ interface Encoder {
 
 interface Protocol {
   protocol(choice: { version: number }): (request: ProduceRequest) => { request: { encode(): Promise<Encoder> } };
+}
+
+interface Group {
+  cluster: Cluster;
+  fetch(nodeId: number): Promise<unknown[]>;
 }
 
 function inside<Module>(path: string): Module {
@@ -61,6 +67,16 @@ produce.protocol = (choice) => (request) => {
 
 /** The topics that our senders write to. */
 export const ownTopics = new Set<string>();
+
+/** Asked before each fetch of the consumer that has this cluster. False passes the turn, and heartbeats go on. */
+export const fetchGates = new WeakMap<Cluster, () => Promise<boolean>>();
+
+// kafkajs can be held up only from its workers, of which each costs every fetch.
+const group = prototypeOf<Group>("consumer/consumerGroup");
+const fetch = group.fetch;
+group.fetch = async function (this: Group, nodeId: number): Promise<unknown[]> {
+  return (await fetchGates.get(this.cluster)?.()) === false ? [] : fetch.call(this, nodeId);
+};
 
 const failedAt = new Map<string, number>();
 

@@ -38,8 +38,15 @@ export class Database implements Queryable {
   }
 
   async query<Row = never>(statement: Sql): Promise<Row[]> {
-    const values: unknown[] = [];
-    return (await this.pool.query(statement.spell(values), values)).rows as Row[];
+    const client = await this.pool.connect();
+    try {
+      const rows = await this.#sessionOf(client).runAlone<Row>(statement);
+      client.release();
+      return rows;
+    } catch (error) {
+      client.release(true);
+      throw error;
+    }
   }
 
   /** `work` may run again after a deadlock. When this throws, the transaction may still have committed. */
@@ -60,10 +67,14 @@ export class Database implements Queryable {
     return this.pool.end();
   }
 
+  #sessionOf(client: pg.PoolClient): Session {
+    if (!this.#sessions.has(client)) this.#sessions.set(client, new Session(client));
+    return this.#sessions.get(client)!;
+  }
+
   async #transact<Result>(work: (tx: Queryable) => Promise<Result>, options: TransactionOptions): Promise<Result> {
     const client = await this.pool.connect();
-    const session = this.#sessions.get(client) ?? new Session(client);
-    this.#sessions.set(client, session);
+    const session = this.#sessionOf(client);
     let open = true;
     const tx: Queryable = {
       // After a failure, a straggling statement must not run on a connection that someone else has by now.

@@ -22,50 +22,75 @@ export interface TransactionOptions {
   atOnce?: boolean;
 }
 
+const ROUTINE = { ...BY_KEY, plan_cache_mode: "force_generic_plan" };
+
 const names = new Map<string, string>();
 
-/** One connection, as transactions use it. */
+/**
+ * One connection. Behind a pooler such as PgBouncer, its next transaction may run on another server, so each brings its
+ * own settings and names no statement. A direct one keeps both.
+ */
 export class Session {
-  readonly #client: pg.PoolClient;
-  /** Behind a pooler such as PgBouncer, the next transaction may run on a server that lacks our statements. */
+  readonly #client: pg.PoolClient & Pick<pg.Client, "connection"> & { processID: number };
   #direct = false;
+  /** What a direct connection has been set to, beside ALWAYS. Undefined while it has the server's defaults. */
+  #settings: object | undefined;
   #plannedAt = 0;
 
   constructor(client: pg.PoolClient) {
-    this.#client = client;
+    this.#client = client as never;
   }
 
-  /** Settings are for the transaction and not the connection, so that they hold behind a pooler. */
   async begin({ byKey, routine, durable }: TransactionOptions): Promise<void> {
-    const settings = {
-      ...ALWAYS,
-      ...((byKey || routine) && BY_KEY),
-      ...(routine && { plan_cache_mode: "force_generic_plan" }),
-      ...(durable === false && { synchronous_commit: "off" }),
-    };
-    const set = Object.entries(settings).map(([name, value]) => `set_config('${name}', '${value}', true)`);
-    const stale = this.#direct && Date.now() - this.#plannedAt > PLAN_LIFE_MS;
-    if (stale) this.#plannedAt = Date.now();
-    this.#shareWrite();
-    const text = `begin; ${stale ? "discard plans; " : ""}select pg_backend_pid(), concat(${set.join(", ")})`;
-    const results = (await this.#client.query({ text, rowMode: "array" })) as unknown as pg.QueryArrayResult[];
+    const settings = routine ? ROUTINE : byKey ? BY_KEY : ALWAYS;
+    const begin = durable === false ? "begin; set local synchronous_commit = off" : "begin";
+    if (this.#direct) {
+      const stale = routine && Date.now() - this.#plannedAt > PLAN_LIFE_MS;
+      if (stale) this.#plannedAt = Date.now();
+      await Promise.all([this.#keep(settings), this.#send(stale ? `${begin}; discard plans` : begin)]);
+      return;
+    }
+    const results = await this.#send(`${begin}; select pg_backend_pid() as pid, ${setting(settings, "transaction")}`);
     // A pooler makes up the process id that it tells its clients.
-    this.#direct = results.at(-1)!.rows[0]![0] === (this.#client as pg.PoolClient & { processID: number }).processID;
+    this.#direct = (results as unknown as pg.QueryResult[]).at(-1)!.rows[0].pid === this.#client.processID;
   }
 
   async run<Row>(statement: Sql, { routine }: TransactionOptions): Promise<Row[]> {
     const values: unknown[] = [];
     const text = statement.spell(values);
     const name = routine && this.#direct ? obtain(names, text, () => `oncepost_${names.size}`) : undefined;
-    this.#shareWrite();
-    return (await this.#client.query({ name, text, values })).rows as Row[];
+    return (await this.#send({ name, text, values })).rows as Row[];
+  }
+
+  /** Runs a statement outside any transaction. */
+  async runAlone<Row>(statement: Sql): Promise<Row[]> {
+    return (await Promise.all([this.#keep(undefined), this.run<Row>(statement, {})]))[1];
+  }
+
+  /** Apart from any transaction, whose rollback would undo it. */
+  #keep(settings: object | undefined): Promise<unknown> | undefined {
+    if (settings === this.#settings) return undefined;
+    this.#settings = settings;
+    const text = settings ? `reset all; select ${setting(settings, "connection")}` : "reset all";
+    return this.#send(text).catch((error: unknown) => {
+      this.#settings = {};
+      throw error;
+    });
   }
 
   /** Statements that start together go out in one write. */
-  #shareWrite(): void {
-    const { stream } = (this.#client as pg.PoolClient & Pick<pg.Client, "connection">).connection;
-    if (stream.writableCorked > 0) return;
-    stream.cork();
-    setImmediate(() => stream.uncork());
+  #send(query: string | pg.QueryConfig): Promise<pg.QueryResult> {
+    const { stream } = this.#client.connection;
+    if (stream.writableCorked === 0) {
+      stream.cork();
+      setImmediate(() => stream.uncork());
+    }
+    return this.#client.query(query);
   }
+}
+
+function setting(settings: object, span: "transaction" | "connection"): string {
+  return Object.entries({ ...ALWAYS, ...settings })
+    .map(([name, value]) => `set_config('${name}', '${value}', ${span === "transaction"})`)
+    .join(", ");
 }

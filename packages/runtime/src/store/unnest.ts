@@ -32,19 +32,16 @@ function column<Value>(type: ColumnType<Value>): ColumnOf<Value> {
 
 function encodeArray<Value>(type: ColumnType<Value>, values: readonly (Value | null | undefined)[]): Buffer {
   let most = ARRAY_HEADER_BYTES + 4 * values.length;
-  for (const value of values) if (value !== null && value !== undefined) most += type.most(value);
+  values.forEach((value) => (most += value === null || value === undefined ? 0 : type.most(value)));
   const bytes = Buffer.allocUnsafe(most);
-  let at = 0;
   // Dimensions, may hold nulls, element type, length, lower bound.
-  for (const field of [1, 1, type.oid, values.length, 1]) at = bytes.writeInt32BE(field, at);
-  for (const value of values) {
-    if (value === null || value === undefined) at = bytes.writeInt32BE(-1, at);
-    else {
-      const end = type.write(value, bytes, at + 4);
-      bytes.writeInt32BE(end - at - 4, at);
-      at = end;
-    }
-  }
+  let at = [1, 1, type.oid, values.length, 1].reduce((end, field) => bytes.writeInt32BE(field, end), 0);
+  values.forEach((value) => {
+    const absent = value === null || value === undefined;
+    const end = absent ? at + 4 : type.write(value, bytes, at + 4);
+    bytes.writeInt32BE(absent ? -1 : end - at - 4, at);
+    at = end;
+  });
   return bytes.subarray(0, at);
 }
 
