@@ -6,7 +6,7 @@ import { warmUp } from "../harness/rush.ts";
 import { SERVICES } from "../harness/trial.ts";
 
 /** V8 tidies its heap for some seconds after work ends. */
-const CALM_MS = 12_000;
+const CALM_MS = 30_000;
 const SHARE = "% of a core";
 
 export async function idle(bench: Bench): Promise<Report> {

@@ -6,12 +6,20 @@ import { declareNeighbours } from "@oncepost/runtime/service/neighbours";
 import { portVariable, type ServiceName } from "@oncepost/runtime/service/settings";
 
 /** Left alone, Node 24 lets this part of the heap grow to hundreds of megabytes, and is slower for it. */
-const resourceLimits = { maxYoungGenerationSizeMb: Number(process.env.XY ?? 48) };
+const resourceLimits = { maxYoungGenerationSizeMb: 48 };
+
+const COLLECTOR_FLAGS = [
+  // A young generation this small is collected sooner than helper threads can get a core.
+  "--no-parallel-scavenge",
+  // V8's own factor swings from 1.1, which collects every second, to 4, which is a third of a service's memory.
+  "--heap-growing-percent=150",
+  // V8 takes a batch's objects for long-lived ones, and allocates them where they keep all that they point to alive.
+  "--no-allocation-site-pretenuring",
+];
 
 /** Runs each service in a thread of its own, to use every core, until `stop` resolves or one of them fails. */
 export async function runThreads(names: readonly ServiceName[], stop: Promise<unknown>): Promise<void> {
-  // A young generation this small is collected sooner than helper threads can get a core.
-  setFlagsFromString("--no-parallel-scavenge");
+  for (const flag of COLLECTOR_FLAGS) setFlagsFromString(flag);
   declareNeighbours(names);
   // These two serve only health and metrics, so beside the others they take any free port unless asked.
   const anyPorts = names.length > 1 && { [portVariable("processor")]: "0", [portVariable("dispatcher")]: "0" };

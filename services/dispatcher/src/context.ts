@@ -65,10 +65,10 @@ export function createDispatcher(
   const { db } = store;
   const restore = new RestoreWatch(db);
   const limiters = new Map<string, Limiter>();
-  const running = new Set<Promise<unknown>>();
-  service.onStop(async () => {
-    while (running.size > 0) await Promise.all(running);
-  });
+  // A count, since a Set's outgrown tables would keep each finished call alive until a full collection.
+  let running = 0;
+  let onIdle: (() => void) | undefined;
+  service.onStop(() => running > 0 && new Promise<void>((resolve) => (onIdle = resolve)));
 
   function route(lane: Lane): Route | undefined {
     const rule = config.rules.find(({ id }) => id === lane.rule);
@@ -84,10 +84,15 @@ export function createDispatcher(
   }
 
   function detach(what: string, work: Promise<unknown>): void {
-    const watched = work
-      .catch((error: unknown) => log.warn(`Could not ${what}: ${describeError(error)}`))
-      .finally(() => running.delete(watched));
-    running.add(watched);
+    running++;
+    work.then(ended, (error: unknown) => {
+      log.warn(`Could not ${what}: ${describeError(error)}`);
+      ended();
+    });
+  }
+
+  function ended(): void {
+    if (--running === 0) onIdle?.();
   }
 
   return {

@@ -163,6 +163,6 @@ function freeze(route: Route, request: readonly Ready[]): Attempt {
       trace,
     }),
   );
-  const frozen = route.effect.freeze(request.map(({ message }) => message));
-  return newAttempt(route, { ...frozen, idempotencyKey: idempotencyKey(operations), operations, checks: 0 });
+  const { format, body } = route.effect.freeze(request.map(({ message }) => message));
+  return newAttempt(route, { format, body, idempotencyKey: idempotencyKey(operations), operations, checks: 0 });
 }

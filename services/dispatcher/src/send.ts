@@ -17,7 +17,21 @@ export function newAttempt({ tenant, effect, account }: Route, request: Request)
   const time = Date.now().toString(16).padStart(12, "0");
   const id = `${time.slice(0, 8)}-${time.slice(8)}-7${randomUUID().slice(15)}`;
   const leaseMs = effect.timeoutMs + LEASE_MARGIN_MS;
-  return { requestId: id, ...request, id, tenant: tenant.name, provider: effect.provider, account, leaseMs };
+  const { requestId = id, format, body, idempotencyKey, operations, checks } = request;
+  const { provider } = effect;
+  return {
+    id,
+    requestId,
+    format,
+    body,
+    idempotencyKey,
+    operations,
+    checks,
+    tenant: tenant.name,
+    provider,
+    account,
+    leaseMs,
+  };
 }
 
 export function sendFirst(dispatcher: Dispatcher, route: Route, attempt: Attempt): Promise<void> {

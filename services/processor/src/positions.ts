@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { endOf, type Chunk } from "@oncepost/runtime/kafka/consumer";
+import { endOf, type Chunk, type Consumer } from "@oncepost/runtime/kafka/consumer";
 import { readExtents, type Extent } from "@oncepost/runtime/kafka/positions";
 import { prefixed } from "@oncepost/runtime/kafka/topics";
 import { detectRestore, haltForRestore, RestoreWatch } from "@oncepost/runtime/restore";
@@ -143,19 +143,18 @@ export class Positions {
   }
 }
 
-/** After a restore the consumer stands beyond the stored offsets, and in a quiet partition no record would show it. */
-export function rewindAfterRestore(
-  db: Database,
-  topic: string,
-  seek: (partition: number, offset: number) => void,
-): LoopStep {
+/** After a restore a consumer stands beyond the stored offsets, and in a quiet partition no record would show it. */
+export function rewindAfterRestore(db: Database, consumers: ReadonlyMap<string, Consumer>): LoopStep {
   const restore = new RestoreWatch(db);
-  let before = new Map<number, number>();
+  const before = new Map<string, Map<number, number>>();
   return async () => {
-    if (!(await restore.isHalted())) return 2000;
-    const stored = await readOffsets(db, topic);
-    for (const [partition, next] of stored) if ((before.get(partition) ?? next) === next) seek(partition, next);
-    before = stored;
+    for (const [topic, consumer] of (await restore.isHalted()) ? consumers : []) {
+      const stored = await readOffsets(db, topic);
+      for (const [partition, next] of stored) {
+        if ((before.get(topic)?.get(partition) ?? next) === next) consumer.seek(partition, next);
+      }
+      before.set(topic, stored);
+    }
     return 2000;
   };
 }

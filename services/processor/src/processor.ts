@@ -1,5 +1,5 @@
 import { RecordReader } from "@oncepost/core/rules/reader";
-import { consume } from "@oncepost/runtime/kafka/consumer";
+import { consume, type Consumer } from "@oncepost/runtime/kafka/consumer";
 import { eventPublisher } from "@oncepost/runtime/kafka/event-publisher";
 import { ensureTopics } from "@oncepost/runtime/kafka/topics";
 import type { Service } from "@oncepost/runtime/service/service";
@@ -34,14 +34,14 @@ export async function start(service: Service): Promise<void> {
   const parked = retryParked(processor);
   const expectLateMatches = matchLateFeedback(processor);
   await publishForAnalysts(processor);
+  const consumers = new Map<string, Consumer>();
   for (const topic of ["events", "feedback"] as const) {
     const log = await service.persist("read the offsets", () => Positions.open(store.db, service.log, topic));
-    const consumer = consume(service, {
-      topic,
-      fromBeginning: true,
-      handle: (chunks) => applyBatch(processor, log, chunks),
-    });
-    service.loop(`watch ${topic} for a restore`, rewindAfterRestore(store.db, log.topic, consumer.seek.bind(consumer)));
+    consumers.set(
+      log.topic,
+      consume(service, { topic, fromBeginning: true, handle: (chunks) => applyBatch(processor, log, chunks) }),
+    );
   }
+  service.loop("watch for a restore", rewindAfterRestore(store.db, consumers));
   await runJobs(processor);
 }

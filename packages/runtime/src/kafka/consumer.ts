@@ -4,7 +4,9 @@ import { prefixed, type Topic } from "./topics.js";
 
 export type { Chunk, KafkaRecord };
 
-const BATCH_RECORDS = 2000;
+export type Consumer = Pick<Member, "seek">;
+
+const BATCH_RECORDS = 1000;
 const BATCH_BYTES = 8 * 1024 * 1024;
 const COMMIT_MS = 1000;
 const STUCK_MS = 90_000;
@@ -31,10 +33,7 @@ export function endOf(chunk: Chunk): number {
 }
 
 /** Reads a topic in batches that span partitions and grow under load. Fetching runs ahead by at most one batch. */
-export function consume(
-  service: Service,
-  { topic, fromBeginning, optional, handle }: ConsumerOptions,
-): Pick<Member, "seek"> {
+export function consume(service: Service, { topic, fromBeginning, optional, handle }: ConsumerOptions): Consumer {
   let fetched: Chunk[] = [];
   let batch: Chunk[] = [];
   let handlingSince: number | undefined;
@@ -98,10 +97,10 @@ function isFull(chunks: readonly Chunk[]): boolean {
   return records >= BATCH_RECORDS || bytes >= BATCH_BYTES;
 }
 
-/** Takes chunks from the front, joining those of one partition for as long as they follow on. */
+/** Takes chunks from the front, until the batch is full, joining those of one partition for as long as they follow on. */
 function takeBatch(fetched: Chunk[]): Chunk[] {
   const joined = new Map<number, Chunk>();
-  for (let chunk = fetched[0]; chunk; chunk = fetched[0]) {
+  for (let chunk = fetched[0]; chunk && !isFull([...joined.values()]); chunk = fetched[0]) {
     const earlier = joined.get(chunk.partition);
     if (earlier && endOf(earlier) !== chunk.from) break;
     joined.set(chunk.partition, earlier ? { ...earlier, records: earlier.records.concat(chunk.records) } : chunk);
