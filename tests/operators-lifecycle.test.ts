@@ -1,5 +1,8 @@
+import { readEnvelopes, toMessage } from "@oncepost/runtime/envelopes";
+import { Sender } from "@oncepost/runtime/kafka/sender";
+import { sources } from "oncepost";
 import { startOperators } from "./support/operators.js";
-import { payment } from "./support/pipeline.js";
+import { payment, stripeEvent } from "./support/pipeline.js";
 import { eventually, until } from "./support/until.js";
 
 const PAID = "payment_intent.succeeded";
@@ -189,6 +192,17 @@ test("retention drops old content unless work needs it, and a redelivery still s
   });
   expect(await o.tally(api.replay({ q: old.id }))).toEqual({ "left alone": 1 });
   expect(o.mail("r-old")).toHaveLength(1);
+
+  // Kafka held this one through an outage, so it is older than what has been purged already.
+  const held = stripeEvent("nobody.listens", "r-held");
+  const delivery = { body: Buffer.from(JSON.stringify(held)), receivedAt: Date.now() - 40 * 86_400_000 };
+  const arrival = { tenant: "north", source: "stripe", deliveryId: "held", origin: "webhook" };
+  const sender = new Sender(`${o.system.env.ONCEPOST_TOPIC_PREFIX}.events`);
+  await sender.send(readEnvelopes(sources.stripe(), delivery, arrival).map(toMessage));
+  await sender.close();
+  await o.decided(held);
+  await purge();
+  expect(await payloadOf(held)).toBeNull();
 });
 
 test("a job reaches all that its term or filter names, however busy another tenant's record of that name is", async () => {
@@ -274,4 +288,20 @@ test("a job survives its processor, a canceled one stops, and Kafka's lag shows 
   expect(await o.count("oncepost.decisions where rule = 'recent'")).toBe(500 + 600);
   await until(async () => (await o.count("oncepost.operations where rule = 'recent' and state = 'accepted'")) === 600);
   expect(o.resend.inbox.filter(({ recipient }) => /^j\d/.test(recipient))).toHaveLength(600);
+});
+
+test("a step that waits on a failed one is found among the pending, and canceled with them", async () => {
+  await o.happen("ticket", "orphan", { order: { held: true } });
+  await o.reaches("orphan", "pending", "pending");
+  await o.system.query(`
+    delete from oncepost.queue q using oncepost.operations o where o.id = q.operation_id and key = 'orphan';
+    update oncepost.operations set state = 'failed', reason = 'refused' where key = 'orphan' and kind = 'http'`);
+  const mail = (await o.operations("orphan")).find(({ kind }) => kind === "email");
+  expect((await api.operations({ state: "pending", rule: "ticket" })).items.map(({ id }) => id)).toEqual([mail.id]);
+  expect(await o.carryOut(api.changeMany({ change: "cancel", rule: "ticket" }))).toEqual([
+    { "would cancel": 1 },
+    { canceled: 1 },
+  ]);
+  const states = (await o.operations("orphan")).map(({ kind, state }) => `${kind} ${state}`);
+  expect(states.sort()).toEqual(["email canceled", "http failed"]);
 });

@@ -33,7 +33,7 @@ export function readOptions(scenarios: string[], legs: string[]): Options {
     .option("--backlog <count>", "opens for feedback (default: 100000), orders for backlog (default: 200000)", count)
     .option("--stored <count>", "operations for history (default: ten times --orders) or console (1000000)", count)
     .option("--legs <names>", `of the tour: all, or any of ${legs.join(", ")}`, listOf(legs))
-    .option("--split", "a process for each of Oncepost's services, and for each queue's receiver and worker")
+    .option("--split", "a process for each of Oncepost's services, rather than a thread")
     .option("--slim-jobs", "let the queues store only the order's id, rather than the event")
     .option("--registry", "run a schema registry, so that Oncepost publishes the analysts' topics")
     .option("--profile <folder>", "write a V8 CPU profile of each of Oncepost's services, for the timed part only")

@@ -65,11 +65,11 @@ export class Trial {
     this.env.BENCH_PROFILE = join(folder, label);
   }
 
-  /** Starts the whole contender. */
+  /** Starts the whole contender. A queue gets two processes, which is faster than one wherever there are two cores. */
   async start(split = this.bench.options.split): Promise<void> {
     const { peer, unfinished } = this.contender;
     if (!peer) return this.startServices(...(split ? SERVICES : (["start"] as const)));
-    if (!split || !unfinished) return this.#startPeer("peer", this.ports.ingress);
+    if (!unfinished) return this.#startPeer("peer", this.ports.ingress);
     await this.#startPeer("worker", this.ports.processor);
     await this.#startPeer("receiver", this.ports.ingress);
   }

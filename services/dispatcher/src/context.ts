@@ -121,6 +121,6 @@ export function createDispatcher(
     finish: grouped(async (finishes: Finish[]) => {
       await db.transaction((tx) => finish(tx, finishes), { routine: true, atOnce: true });
       return [];
-    }),
+    }, 50),
   };
 }

@@ -5,9 +5,11 @@ import { insertDeadLetters } from "@oncepost/runtime/store/dead-letters";
 import { recordOutcome } from "@oncepost/runtime/store/decisions";
 import { insertDuplicates, insertEvents, surveyEvents, type Survey } from "@oncepost/runtime/store/events";
 import { advanceOffsets, readOffsets } from "@oncepost/runtime/store/offsets";
+import { retainEvents } from "@oncepost/runtime/store/retention";
 import type { Envelope } from "@oncepost/schemas/event";
 import { announce, type Processor } from "./context.js";
 import { applyFeedback } from "./feedback.js";
+import { retentionMs } from "./jobs/retention.js";
 import type { Alignment, Positions } from "./positions.js";
 import { readChunks, type Read } from "./read.js";
 import { traceEvents } from "./spans.js";
@@ -49,6 +51,9 @@ export async function applyBatch(processor: Processor, log: Positions, chunks: C
   );
 
   const feedback = arrivals.filter((event) => event.isFeedback);
+  // The margin covers a run of retention that starts before this batch commits.
+  const agedAt = Date.now() - 0.9 * retentionMs(processor.config);
+  const aged = arrivals.filter(({ receivedAt }) => receivedAt < agedAt).map(({ id }) => id);
   const [, , recorded, followed] = await db.transaction(
     (tx) =>
       Promise.all([
@@ -58,6 +63,7 @@ export async function applyBatch(processor: Processor, log: Positions, chunks: C
         applyFeedback(processor, tx, feedback),
         insertDuplicates(tx, repeats),
         insertDeadLetters(tx, unreadable),
+        retainEvents(tx, aged),
       ]),
     { routine: true },
   );

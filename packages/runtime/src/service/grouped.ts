@@ -1,3 +1,8 @@
+import { setTimeout as sleep } from "node:timers/promises";
+
+const MOST = 1000;
+const BUSY = 32;
+
 interface Waiter<Item, Result> {
   item: Item;
   resolve(result: Result): void;
@@ -6,24 +11,26 @@ interface Waiter<Item, Result> {
 
 /**
  * Group commit. Callers hand in one item each; `run` gets all that gathered while its last call was busy, and gives
- * a result for each, in order. So groups grow under load, and a lone item never waits for company.
+ * a result for each, in order. So groups grow under load, and a lone item never waits for company. Where
+ * nothing urgent waits on the results, `restMs` after a busy group makes the next one larger.
  */
 export function grouped<Item, Result>(
   run: (items: Item[]) => Promise<readonly Result[]>,
-  most = 1000,
+  restMs = 0,
 ): (item: Item) => Promise<Result> {
   const waiting: Waiter<Item, Result>[] = [];
   let busy = false;
 
   async function drain(): Promise<void> {
     while (waiting.length > 0) {
-      const group = waiting.splice(0, most);
+      const group = waiting.splice(0, MOST);
       try {
         const results = await run(group.map(({ item }) => item));
         group.forEach(({ resolve }, index) => resolve(results[index]!));
       } catch (error) {
         for (const { reject } of group) reject(error);
       }
+      if (restMs > 0 && group.length >= BUSY && waiting.length < MOST) await sleep(restMs);
     }
     busy = false;
   }

@@ -15,7 +15,7 @@ export async function doubtUnsent(tx: Queryable, incidentId: string, downSince: 
     with unsettled as (
       select operation_id as id from oncepost.queue
       union select id from oncepost.operations where trouble in ('retrying', 'unknown')
-      union select id from oncepost.operations where parent_id is not null and state = 'pending'
+      union select id from oncepost.operations where follows
       union select unnest(operation_ids) from oncepost.attempts where check_at is not null
     ), doubted as (
       select o.id, md5(${incidentId}::text || o.id)::uuid as attempt_id

@@ -45,7 +45,13 @@ export function agedEvents(
     where received_at < ${cutoff} and ${BY_ARRIVAL.after(after)} ${BY_ARRIVAL.order} limit ${PAGE}`);
 }
 
-/** The next events that an earlier purge had to leave. */
+/** Notes events that are stored so late that the cursor may have passed them. */
+export async function retainEvents(tx: Queryable, ids: readonly string[]): Promise<void> {
+  if (ids.length > 0)
+    await tx.query(sql`insert into oncepost.retained select unnest(${ids}::uuid[]) on conflict do nothing`);
+}
+
+/** The next events that an earlier purge had to leave, or that came too late for it. */
 export function retainedEvents(db: Queryable, cutoff: Date, after: string | undefined): Promise<{ id: string }[]> {
   return db.query(sql`
     select event_id as id from oncepost.retained where (${after}::uuid is null or event_id > ${after}::uuid)

@@ -120,16 +120,21 @@ export async function walkOperations(
 ): Promise<Page<string>> {
   const statement = !named && !filter.ids && filter.states && nextInStates(filter.states, paging);
   if (!statement) return findOperations(db, scope, filter, paging, named);
-  const { items, next } = toPage(await db.query<{ id: string }>(statement), paging.limit);
-  const ids = items.map(({ id }) => id);
+  const { items, next } = toPage(await db.query<{ id: string | null }>(statement), paging.limit);
+  const ids = items.flatMap(({ id }) => id ?? []);
   return { items: (await findOperations(db, scope, { ...filter, ids }, { limit: paging.limit })).items, next };
 }
 
 function nextInStates(states: readonly State[], { after, limit }: Paging): Sql | undefined {
   if (states.every((state) => state === "pending" || state === "retrying"))
+    // A step whose parent is waiting too goes with that parent, so it only moves the cursor.
     return sql`
-      select operation_id as id, operation_id as cursor from oncepost.queue
-      where ${all([after && sql`operation_id > ${after}`])} order by operation_id limit ${limit + 1}`;
+      (select operation_id as id, operation_id as cursor from oncepost.queue
+        where ${all([after && sql`operation_id > ${after}`])} order by operation_id limit ${limit + 1})
+      union
+      (select (select o.id from oncepost.operations where id = o.parent_id and state not in ('pending', 'retrying')), o.id
+        from oncepost.operations o where follows and ${all([after && sql`id > ${after}`])} order by o.id limit ${limit + 1})
+      order by cursor limit ${limit + 1}`;
   const [state, another] = states;
   if (another || (state !== "failed" && state !== "unknown")) return undefined;
   const keyset = oldestFirst(sql`troubled_at`, sql`id`);
@@ -148,7 +153,7 @@ function isNamed({ operationIds, addressHash }: Named): Sql {
 /** Finds the rare states without a walk through history. A step that waits for an earlier one is not in the queue. */
 function inIndexedStates(states: readonly State[]): Sql | undefined {
   const ways = states.map((state) => {
-    if (state === "pending") return sql`o.id = any(array(select operation_id from oncepost.queue))`;
+    if (state === "pending") return sql`o.id = any(array(select operation_id from oncepost.queue)) or o.follows`;
     if (state !== "sending")
       return ["retrying", "failed", "unknown"].includes(state) ? sql`o.trouble = ${state}` : undefined;
     return sql`o.id = any(array(select unnest(operation_ids) from oncepost.attempts where check_at is not null))`;

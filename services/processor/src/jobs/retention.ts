@@ -1,15 +1,19 @@
+import type { Config } from "@oncepost/core/config/config";
 import { milliseconds } from "@oncepost/core/duration";
 import type { Queryable } from "@oncepost/runtime/store/database";
 import { agedEvents, purge, purgeLeftovers, retainedEvents } from "@oncepost/runtime/store/retention";
 import type { Finding, JobKind } from "./run.js";
+
+export function retentionMs({ retention = "30d" }: Config): number {
+  return retention === "forever" ? Infinity : milliseconds(retention);
+}
 
 /** Drops old payloads and mail. Identities stay, so that a redelivery years later still sends nothing. */
 export const retention: JobKind<unknown, string> = {
   everyMs: () => 3_600_000,
 
   async run({ db, config }, run) {
-    const keep = config.retention ?? "30d";
-    const cutoff = new Date(keep === "forever" ? 0 : Math.max(0, run.job.asOf.getTime() - milliseconds(keep)));
+    const cutoff = new Date(Math.max(0, run.job.asOf.getTime() - retentionMs(config)));
 
     function purgePage(events: { id: string }[], cursor: string | null, covered: number): Promise<void> {
       const ids = events.map(({ id }) => id);

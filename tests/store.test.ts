@@ -1,0 +1,96 @@
+import { randomUUID } from "node:crypto";
+import { Database } from "@oncepost/runtime/store/database";
+import { insertEvents } from "@oncepost/runtime/store/events";
+import { migrate } from "@oncepost/runtime/store/migrate";
+import { sql } from "@oncepost/runtime/store/sql";
+import { bool, bytes, int, nth, text, time, unnest, uuid } from "@oncepost/runtime/store/unnest";
+import fc from "fast-check";
+import { System } from "./support/system.js";
+
+let system, db;
+
+beforeAll(async () => {
+  system = await System.create("tests/configs/pipeline.config.ts");
+  db = new Database(system.env.DATABASE_URL);
+  await migrate(db);
+});
+afterAll(async () => {
+  await db.close();
+  await system.stop();
+});
+
+test("every kind of column reaches Postgres as it was, in order", async () => {
+  const character = fc.constantFrom("a", "~", "\x7f", "\x80", "é", "€", "😀", "\0", "\ud800", "'", "\\");
+  const row = fc.record({
+    text: fc.option(fc.oneof(fc.string({ size: "medium" }), fc.string({ unit: character, size: "medium" }))),
+    uuid: fc.option(fc.uuid()),
+    bytes: fc.option(fc.uint8Array().map((array) => Buffer.from(array))),
+    bool: fc.option(fc.boolean()),
+    int: fc.option(fc.maxSafeInteger()),
+    time: fc.option(fc.date({ min: new Date(0), max: new Date("9999-12-31"), noInvalidDate: true })),
+  });
+  const property = fc.asyncProperty(fc.array(row), async (rows) => {
+    const given = unnest(rows, {
+      text: text((one) => one.text),
+      uuid: uuid((one) => one.uuid?.toUpperCase()),
+      bytes: bytes((one) => one.bytes),
+      bool: bool((one) => one.bool),
+      int: int((one) => one.int),
+      time: time((one) => one.time?.getTime()),
+      nth,
+    });
+    expect(await db.query(sql`select * from ${given}`)).toEqual(
+      rows.map((one, index) => ({
+        ...one,
+        text: one.text?.replace(/[\0\p{Surrogate}]/gu, "\uFFFD") ?? null,
+        nth: index + 1,
+      })),
+    );
+  });
+  await fc.assert(property, { seed: 1, numRuns: 200 });
+});
+
+test.each(["", "an order", randomUUID().slice(1), `${randomUUID()}0`, `g${randomUUID().slice(1)}`, "é".repeat(32)])(
+  "text that is no UUID is refused (case %#)",
+  (value) => expect(() => unnest([value], { id: uuid((id) => id) })).toThrow(/UUID/),
+);
+
+test("a connection's settings follow each use, whatever came before and however that ended", async () => {
+  const read = async (from) =>
+    (
+      await from.query(sql`
+        select pg_backend_pid() as pid, concat_ws(' ', current_setting('statement_timeout'), current_setting('enable_seqscan'),
+          current_setting('plan_cache_mode'), current_setting('synchronous_commit')) as settings`)
+    )[0];
+  const uses = {
+    "0 on auto on": () => read(db),
+    "30s on auto on": () => db.transaction(read),
+    "30s off auto on": () => db.transaction(read, { byKey: true }),
+    "30s off force_generic_plan on": () => db.transaction(read, { routine: true }),
+    "30s off force_generic_plan off": () => db.transaction(read, { routine: true, durable: false, atOnce: true }),
+  };
+  const fail = () => expect(db.transaction((tx) => tx.query(sql`select 1 / 0`), { byKey: true })).rejects.toThrow();
+  const pids = new Set();
+  for (const before of [...Object.values(uses), fail]) {
+    for (const [settings, use] of Object.entries(uses)) {
+      await before();
+      const found = await use();
+      expect(found.settings).toBe(settings);
+      pids.add(found.pid);
+    }
+  }
+  expect(pids.size).toBe(1);
+});
+
+test("an event that another processor has stored since the survey voids the batch", async () => {
+  const event = (id, fingerprint) => ({
+    ...{ id, fingerprint, occurredAt: 0, receivedAt: 0, late: false, feedback: null, origin: "webhook" },
+    ...{ tenant: "t", source: "s", providerId: id, type: "x", resource: "r", deliveryId: "d" },
+  });
+  const [id, fingerprint] = [randomUUID(), randomUUID()];
+  await insertEvents(db, [event(id, fingerprint)]);
+  for (const again of [event(id, null), event(randomUUID(), fingerprint)]) {
+    await expect(insertEvents(db, [event(randomUUID(), null), again])).rejects.toMatchObject({ name: "Overtaken" });
+  }
+  expect(await system.query("select id from oncepost.events")).toEqual([{ id }]);
+});
