@@ -62,17 +62,19 @@ test("a connection's settings follow each use, whatever came before and however 
         select pg_backend_pid() as pid, concat_ws(' ', current_setting('statement_timeout'), current_setting('enable_seqscan'),
           current_setting('plan_cache_mode'), current_setting('synchronous_commit')) as settings`)
     )[0];
-  const uses = {
-    "0 on auto on": () => read(db),
-    "30s on auto on": () => db.transaction(read),
-    "30s off auto on": () => db.transaction(read, { byKey: true }),
-    "30s off force_generic_plan on": () => db.transaction(read, { routine: true }),
-    "30s off force_generic_plan off": () => db.transaction(read, { routine: true, durable: false, atOnce: true }),
-  };
+  const within = (options) => () => db.transaction(read, options);
+  const uses = new Map([
+    [() => read(db), "0 on auto on"],
+    [within({}), "30s on auto on"],
+    [within({ byKey: true }), "30s off auto on"],
+    [within({ routine: true }), "30s off force_generic_plan on"],
+    [within({ routine: true, onlyReads: true }), "30s off force_generic_plan on"],
+    [within({ routine: true, durable: false, atOnce: true }), "30s off force_generic_plan off"],
+  ]);
   const fail = () => expect(db.transaction((tx) => tx.query(sql`select 1 / 0`), { byKey: true })).rejects.toThrow();
   const pids = new Set();
-  for (const before of [...Object.values(uses), fail]) {
-    for (const [settings, use] of Object.entries(uses)) {
+  for (const before of [...uses.keys(), fail]) {
+    for (const [use, settings] of uses) {
       await before();
       const found = await use();
       expect(found.settings).toBe(settings);

@@ -18,6 +18,8 @@ import { Limiter } from "./limiter.js";
 import { Pauses } from "./pauses.js";
 import type { SharedLimits } from "./shared-limits.js";
 
+const FINISH_REST_MS = 50;
+
 /** A lane, with what this instance's config says of it. */
 export interface Route {
   lane: Lane;
@@ -51,6 +53,8 @@ export interface Dispatcher extends Store {
   amend(amendments: Amendment[]): Promise<void>;
   claim(attempt: Attempt): Promise<boolean>;
   finish(finish: Finish): Promise<void>;
+  /** Shares its commit with those of a short while. */
+  finishSoon(finish: Finish): Promise<void>;
   /** Runs work that nobody waits for. Shutdown does. */
   detach(what: string, work: Promise<unknown>): void;
 }
@@ -95,6 +99,11 @@ export function createDispatcher(
     if (--running === 0) onIdle?.();
   }
 
+  async function finishAll(finishes: Finish[]): Promise<never[]> {
+    await db.transaction((tx) => finish(tx, finishes), { routine: true, atOnce: true });
+    return [];
+  }
+
   return {
     ...store,
     service,
@@ -118,9 +127,7 @@ export function createDispatcher(
       await db.transaction((tx) => amendUnsent(tx, lists.flat()), { byKey: true });
       return [];
     }),
-    finish: grouped(async (finishes: Finish[]) => {
-      await db.transaction((tx) => finish(tx, finishes), { routine: true, atOnce: true });
-      return [];
-    }, 50),
+    finish: grouped(finishAll),
+    finishSoon: grouped(finishAll, FINISH_REST_MS),
   };
 }

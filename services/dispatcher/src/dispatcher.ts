@@ -36,6 +36,7 @@ export async function start(service: Service): Promise<void> {
     const [pauses, due] = await store.db.transaction((tx) => Promise.all([activePauses(tx), dueLanes(tx)]), {
       routine: true,
       atOnce: true,
+      onlyReads: true,
     });
     dispatcher.pauses.refresh(pauses);
     for (const lane of due) lanes.wake(lane);

@@ -106,24 +106,27 @@ async function call({ metrics }: Dispatcher, { effect }: Route, attempt: Attempt
 async function record(dispatcher: Dispatcher, route: Route, attempt: Attempt, reply: Reply): Promise<void> {
   const { service, pauses, metrics } = dispatcher;
   const { outcome } = reply;
+  const now = Date.now();
   const finish = follow(dispatcher.config, attempt, reply);
   const pausing = pauses.hear(route, outcome);
   if (pausing) dispatcher.detach("record a pause", pausing);
+  const later = outcome.kind === "accepted" ? route.rule.steps.filter(({ after }) => after === route.step.name) : [];
+  // An acceptance that nothing waits for can take its time, if a repeat under its key would bring it back after a crash.
+  const unhurried = outcome.kind === "accepted" && later.length === 0 && route.effect.keyWindowMs > 0;
   // The provider's answer exists nowhere else, so it waits for Postgres.
-  await service.persist("record an attempt", () => dispatcher.finish(finish));
+  await service.persist("record an attempt", () =>
+    unhurried ? dispatcher.finishSoon(finish) : dispatcher.finish(finish),
+  );
 
   const [setback] = finish.setbacks;
   if (outcome.kind === "fail" && outcome.suppress && setback?.state === "failed") {
     await suppressRecipient(dispatcher.db, setback.id, "the provider refuses this address");
   }
   if (setback?.state === "retrying") dispatcher.wake(route.lane, setback.retryInMs);
-  for (const { name, after } of outcome.kind === "accepted" ? route.rule.steps : []) {
-    if (after === route.step.name) dispatcher.wake({ ...route.lane, step: name });
-  }
+  for (const { name } of later) dispatcher.wake({ ...route.lane, step: name });
 
   metrics.attempts.inc({ provider: attempt.provider, outcome: outcome.kind });
   metrics.operations.inc({ state: setback?.state ?? "accepted" }, attempt.operations.length);
-  const now = Date.now();
   for (const { wantedAt } of outcome.kind === "accepted" ? attempt.operations : []) {
     if (wantedAt) metrics.delay.observe(Math.max(0, now - wantedAt) / 1000);
   }

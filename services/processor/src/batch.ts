@@ -31,7 +31,7 @@ export async function applyBatch(processor: Processor, log: Positions, chunks: C
           read.events.map(({ envelope }) => envelope),
         ),
       ]),
-    { routine: true, atOnce: true },
+    { routine: true, atOnce: true, onlyReads: true },
   );
   const unseen = read.events.filter((_, index) => !surveys[index]!.known);
   const { advances, positions, isNew } = await log.align(read, stored, unseen);

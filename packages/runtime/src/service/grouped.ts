@@ -1,7 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 
 const MOST = 1000;
-const BUSY = 32;
 
 interface Waiter<Item, Result> {
   item: Item;
@@ -12,7 +11,7 @@ interface Waiter<Item, Result> {
 /**
  * Group commit. Callers hand in one item each; `run` gets all that gathered while its last call was busy, and gives
  * a result for each, in order. So groups grow under load, and a lone item never waits for company. Where
- * nothing urgent waits on the results, `restMs` after a busy group makes the next one larger.
+ * nothing urgent waits on the results, a rest after each group makes the next one larger.
  */
 export function grouped<Item, Result>(
   run: (items: Item[]) => Promise<readonly Result[]>,
@@ -30,7 +29,7 @@ export function grouped<Item, Result>(
       } catch (error) {
         for (const { reject } of group) reject(error);
       }
-      if (restMs > 0 && group.length >= BUSY && waiting.length < MOST) await sleep(restMs);
+      if (restMs > 0 && waiting.length < MOST) await sleep(restMs);
     }
     busy = false;
   }

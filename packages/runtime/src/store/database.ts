@@ -82,13 +82,14 @@ export class Database implements Queryable {
         open ? session.run(statement, options) : Promise.reject(new Error("The transaction has ended")),
     };
     try {
+      const bare = session.needsNoBegin(options);
       const working = Promise.all([session.begin(options), work(tx)]);
       // Even at once, a statement that could not be built must keep the others from committing.
       await (options.atOnce ? Promise.race([working, new Promise(process.nextTick)]) : working);
       open = false;
-      const [[, result], { command }] = await Promise.all([working, client.query("commit")]);
+      const [[, result], ended] = await Promise.all([working, bare ? undefined : client.query("commit")]);
       // After a swallowed error, COMMIT raises nothing and rolls back.
-      if (command !== "COMMIT") throw new Error("The transaction was rolled back");
+      if (ended && ended.command !== "COMMIT") throw new Error("The transaction was rolled back");
       client.release();
       return result;
     } catch (error) {

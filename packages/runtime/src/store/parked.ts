@@ -111,7 +111,7 @@ export function parkedTenants(db: Database): Promise<{ tenant: string; dueInMs: 
       ) as next
     )
     select tenant, date_part('epoch', retry_at - now()) * 1000 as "dueInMs" from tenants order by retry_at limit 1000`;
-  return db.transaction((tx) => tx.query(statement), { routine: true, atOnce: true });
+  return db.transaction((tx) => tx.query(statement), { routine: true, atOnce: true, onlyReads: true });
 }
 
 /** Locks the lines of these events, and gives the resources whose lines have moved since they were leased. */

@@ -20,6 +20,8 @@ export interface TransactionOptions {
   durable?: boolean;
   /** `work` starts all its statements before it first waits, so COMMIT can follow them in the same round trip. */
   atOnce?: boolean;
+  /** It writes and locks nothing, so it is a transaction only for the sake of its settings. */
+  onlyReads?: boolean;
 }
 
 const ROUTINE = { ...BY_KEY, plan_cache_mode: "force_generic_plan" };
@@ -41,13 +43,22 @@ export class Session {
     this.#client = client as never;
   }
 
-  async begin({ byKey, routine, durable }: TransactionOptions): Promise<void> {
+  needsNoBegin({ onlyReads = false }: TransactionOptions): boolean {
+    return onlyReads && this.#direct;
+  }
+
+  async begin(options: TransactionOptions): Promise<void> {
+    const { byKey, routine, durable } = options;
     const settings = routine ? ROUTINE : byKey ? BY_KEY : ALWAYS;
     const begin = durable === false ? "begin; set local synchronous_commit = off" : "begin";
     if (this.#direct) {
       const stale = routine && Date.now() - this.#plannedAt > PLAN_LIFE_MS;
       if (stale) this.#plannedAt = Date.now();
-      await Promise.all([this.#keep(settings), this.#send(stale ? `${begin}; discard plans` : begin)]);
+      await Promise.all([
+        this.#keep(settings),
+        stale && this.#send("discard plans"),
+        !this.needsNoBegin(options) && this.#send(begin),
+      ]);
       return;
     }
     const results = await this.#send(`${begin}; select pg_backend_pid() as pid, ${setting(settings, "transaction")}`);
