@@ -5,6 +5,7 @@ import { consume } from "@oncepost/runtime/kafka/consumer";
 import { Publisher } from "@oncepost/runtime/kafka/publisher";
 import { ensureTopics } from "@oncepost/runtime/kafka/topics";
 import { Service } from "@oncepost/runtime/service/service";
+import Broker from "kafkajs/src/broker/index.js";
 import { pino } from "pino";
 import { eventually, until } from "./support/until.js";
 
@@ -72,4 +73,19 @@ test("a stuck consumer stops fetching and fails its health check, then goes on w
   // 30 MB waited, and no batch took more than about 9 MB of it.
   expect(Math.max(...batches.map(({ length }) => length))).toBeLessThan(200);
   expect(await health()).toEqual({ ok: true, failing: [] });
+});
+
+test("a consumer that fails halfway through joining does not keep its successor waiting for a session", async () => {
+  process.env.KAFKA_SESSION_TIMEOUT_MS = "300000";
+  await until(() => ensureTopics(config, ["events"]).then(() => true));
+  await new Publisher(service, "events").publish([{ key: "k", value: Buffer.from("v") }], 60_000);
+  const sync = jest.spyOn(Broker.prototype, "syncGroup").mockRejectedValueOnce(new Error("the connection broke"));
+  const values = [];
+  consume(service, {
+    topic: "events",
+    fromBeginning: true,
+    handle: async ([{ records }]) => void values.push(...records.map(({ value }) => String(value))),
+  });
+  await eventually(() => expect(values).toEqual(["v"]));
+  expect(sync).toHaveBeenCalledTimes(2);
 });

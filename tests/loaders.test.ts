@@ -22,7 +22,8 @@ describe("over HTTP", () => {
   const asked = [];
   const server = createServer((request, response) => {
     asked.push(`${request.url} ${request.headers.authorization ?? ""}`.trim());
-    if (request.url.includes("?")) response.end('\uFEFF[{"id": 9007199254740993}]');
+    if (request.url.includes("fatal")) request.socket.destroy();
+    else if (request.url.includes("?")) response.end('\uFEFF[{"id": 9007199254740993}]');
     else response.writeHead(request.url.endsWith("gone") ? 404 : 200).end('{"status": "succeeded"}');
   });
   const base = () => `http://127.0.0.1:${server.address().port}`;
@@ -37,6 +38,12 @@ describe("over HTTP", () => {
       { kind: "missing" },
     ]);
     expect(asked).toEqual(["/north/orders?ids=9007199254740993,a%2Cb%26tenant%3Dsouth%23%24%26"]);
+  });
+
+  test("an id on which the owner hangs up fails alone", async () => {
+    const loader = records.http({ base: base(), url: "/orders?ids={ids}" });
+    const loaded = await read(loader, "north", ["a", "b", "fatal", "c"]);
+    expect(loaded.map(({ kind }) => kind)).toEqual(["missing", "missing", "error", "missing"]);
   });
 
   test("a provider's object is fetched again with the tenant's key, and an id cannot leave its collection", async () => {

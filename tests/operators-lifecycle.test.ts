@@ -290,18 +290,22 @@ test("a job survives its processor, a canceled one stops, and Kafka's lag shows 
   expect(o.resend.inbox.filter(({ recipient }) => /^j\d/.test(recipient))).toHaveLength(600);
 });
 
-test("a step that waits on a failed one is found among the pending, and canceled with them", async () => {
-  await o.happen("ticket", "orphan", { order: { held: true } });
-  await o.reaches("orphan", "pending", "pending");
-  await o.system.query(`
-    delete from oncepost.queue q using oncepost.operations o where o.id = q.operation_id and key = 'orphan';
-    update oncepost.operations set state = 'failed', reason = 'refused' where key = 'orphan' and kind = 'http'`);
-  const mail = (await o.operations("orphan")).find(({ kind }) => kind === "email");
-  expect((await api.operations({ state: "pending", rule: "ticket" })).items.map(({ id }) => id)).toEqual([mail.id]);
-  expect(await o.carryOut(api.changeMany({ change: "cancel", rule: "ticket" }))).toEqual([
+test.each(["failed", "retrying"])("a step that waits on a %s one is listed and canceled as pending", async (state) => {
+  const key = `after-${state}`;
+  await o.happen("ticket", key, { order: { held: true } });
+  await o.reaches(key, "pending", "pending");
+  await o.system.query(
+    "update oncepost.operations set state = $1, reason = 'refused' where key = $2 and kind = 'http'",
+    state,
+    key,
+  );
+  const filter = { state: "pending", rule: "ticket" };
+  const mail = (await o.operations(key)).find(({ kind }) => kind === "email");
+  expect((await api.operations(filter)).items.map(({ id }) => id)).toEqual([mail.id]);
+  expect(await o.carryOut(api.changeMany({ change: "cancel", ...filter }))).toEqual([
     { "would cancel": 1 },
     { canceled: 1 },
   ]);
-  const states = (await o.operations("orphan")).map(({ kind, state }) => `${kind} ${state}`);
-  expect(states.sort()).toEqual(["email canceled", "http failed"]);
+  const states = (await o.operations(key)).map((one) => `${one.kind} ${one.state}`);
+  expect(states.sort()).toEqual(["email canceled", `http ${state}`]);
 });

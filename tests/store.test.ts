@@ -66,6 +66,7 @@ test("a connection's settings follow each use, whatever came before and however 
   const uses = new Map([
     [() => read(db), "0 on auto on"],
     [within({}), "30s on auto on"],
+    [within({ unhurried: true }), "0 on auto on"],
     [within({ byKey: true }), "30s off auto on"],
     [within({ routine: true }), "30s off force_generic_plan on"],
     [within({ routine: true, onlyReads: true }), "30s off force_generic_plan on"],
@@ -95,4 +96,24 @@ test("an event that another processor has stored since the survey voids the batc
     await expect(insertEvents(db, [event(randomUUID(), null), again])).rejects.toMatchObject({ name: "Overtaken" });
   }
   expect(await system.query("select id from oncepost.events")).toEqual([{ id }]);
+});
+
+test("a failed transaction names its first fault, not those of the statements behind it", async () => {
+  async function slowToTell(tx) {
+    await tx.query(sql`select 1 / 0`).catch(async (error) => {
+      await tx.query(sql`select`).catch(() => undefined);
+      throw error;
+    });
+  }
+  const failing = db.transaction((tx) => Promise.all([slowToTell(tx), tx.query(sql`select`)]));
+  await expect(failing).rejects.toThrow("division by zero");
+});
+
+test("the client waits for a migration's statement however long it takes", async () => {
+  const impatient = new Database(system.env.DATABASE_URL);
+  impatient.pool.options.query_timeout = 500;
+  const slow = (options) => impatient.transaction((tx) => tx.query(sql`select pg_sleep(1)`), options);
+  await expect(slow({})).rejects.toThrow(/timeout/);
+  expect(await slow({ unhurried: true })).toHaveLength(1);
+  await impatient.close();
 });

@@ -10,7 +10,7 @@ export async function throughput(bench: Bench): Promise<Report> {
   const results = await bench.interleave(chosen(options), 3, async (trial) => {
     const orders = ordersOf(trial.contender);
     await trial.start();
-    await warmUp(trial, Math.ceil((options.warmUp * orders) / options.orders));
+    await warmUp(trial);
     return rush(trial, orders);
   });
 

@@ -22,6 +22,8 @@ export interface Silence {
   status: undefined;
   /** False when no byte of the request can have left. */
   maybeSent: boolean;
+  cause: string;
+  /** The cause, after whether a connection was made. */
   reason: string;
 }
 
@@ -96,6 +98,7 @@ class Exchange implements Dispatcher.DispatchHandler {
     this.#finish({
       status: undefined,
       maybeSent,
+      cause,
       reason: `${maybeSent ? "no answer" : "could not connect"}: ${cause}`,
     });
   }

@@ -87,7 +87,8 @@ export function http<Rec = Untyped>(options: HttpOptions<Rec>): Loader<Rec> {
       headers: { accept: "application/json", "user-agent": "oncepost", ...Object.fromEntries(given) },
       signal,
     });
-    if (answer.status === undefined) throw new Error(answer.reason);
+    // The bare cause, since an owner that hangs up on one id is not down.
+    if (answer.status === undefined) throw new Error(answer.cause);
     if (answer.status === 200) return parseJson(answer.body);
     if (place === "{id}" && (answer.status === 404 || answer.status === 410)) return undefined;
     throw new ([400, 414, 422, 431].includes(answer.status) ? BadRecord : Error)(`it answered ${answer.status}`);

@@ -3,7 +3,7 @@ import kafkajs, { type Broker, type Cluster, type Consumer, type EachBatchPayloa
 import type { Service } from "../service/service.js";
 import { numberSetting } from "../service/settings.js";
 import { FAIL_OVER_RETRY_MS, kafkaClient, NO_RETRIES } from "./client.js";
-import { fetchGates } from "./patches.js";
+import { groupHooks } from "./patches.js";
 
 /** With no fetch or heartbeat for this long, the consumer has stalled and is made anew. */
 const STALL_MS = 30_000;
@@ -104,7 +104,7 @@ export class Member {
 
   #create(): Consumer {
     const beatMs = Math.min(1000, Math.floor(this.#sessionTimeout / 6));
-    const consumer = kafkaClient().consumer({
+    const consumer: Consumer = kafkaClient().consumer({
       groupId: this.#options.group,
       sessionTimeout: this.#sessionTimeout,
       rebalanceTimeout: this.#sessionTimeout,
@@ -118,7 +118,12 @@ export class Member {
       partitionAssigners: [
         (context) => {
           this.#cluster = context.cluster;
-          fetchGates.set(context.cluster, () => this.#mayFetch());
+          groupHooks.set(context.cluster, {
+            mayFetch: () => this.#mayFetch(),
+            onTry: (memberId) => {
+              if (consumer === this.#consumer) this.#memberId = memberId;
+            },
+          });
           return kafkajs.PartitionAssigners.roundRobin(context);
         },
       ],
@@ -133,7 +138,6 @@ export class Member {
     consumer.on(consumer.events.GROUP_JOIN, ({ payload }) => {
       if (consumer !== this.#consumer) return;
       this.#joined = true;
-      this.#memberId = payload.memberId;
       this.#options.onJoin(payload.memberAssignment[this.#options.topic] ?? []);
     });
     return consumer;
@@ -150,7 +154,7 @@ export class Member {
     });
   }
 
-  /** A consumer whose coordinator died could not say that it left. The group would wait a whole session for it. */
+  /** A consumer whose coordinator died, or that failed while joining, has not left. The group would wait a whole session for it. */
   async #dismissPredecessor(): Promise<void> {
     const [groupId, memberId] = [this.#options.group, this.#memberId];
     if (memberId === undefined) return;

@@ -25,6 +25,8 @@ interface Protocol {
 
 interface Group {
   cluster: Cluster;
+  memberId: string | null;
+  joinAndSync(): Promise<void>;
   fetch(nodeId: number): Promise<unknown[]>;
 }
 
@@ -68,14 +70,27 @@ produce.protocol = (choice) => (request) => {
 /** The topics that our senders write to. */
 export const ownTopics = new Set<string>();
 
-/** Asked before each fetch of the consumer that has this cluster. False passes the turn, and heartbeats go on. */
-export const fetchGates = new WeakMap<Cluster, () => Promise<boolean>>();
+interface GroupHooks {
+  /** Asked before each fetch. False passes the turn, and heartbeats go on. */
+  mayFetch(): Promise<boolean>;
+  /** After each try at joining, with the id under which the group may now know the consumer. */
+  onTry(memberId: string | undefined): void;
+}
+
+/** By the cluster of the consumer that they are for. */
+export const groupHooks = new WeakMap<Cluster, GroupHooks>();
+
+const group = prototypeOf<Group>("consumer/consumerGroup");
+const { fetch, joinAndSync } = group;
 
 // kafkajs can be held up only from its workers, of which each costs every fetch.
-const group = prototypeOf<Group>("consumer/consumerGroup");
-const fetch = group.fetch;
 group.fetch = async function (this: Group, nodeId: number): Promise<unknown[]> {
-  return (await fetchGates.get(this.cluster)?.()) === false ? [] : fetch.call(this, nodeId);
+  return (await groupHooks.get(this.cluster)?.mayFetch()) === false ? [] : fetch.call(this, nodeId);
+};
+
+// A kafkajs consumer that fails halfway through joining neither leaves nor tells its id.
+group.joinAndSync = function (this: Group): Promise<void> {
+  return joinAndSync.call(this).finally(() => groupHooks.get(this.cluster)?.onTry(this.memberId ?? undefined));
 };
 
 const failedAt = new Map<string, number>();

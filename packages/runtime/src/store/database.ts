@@ -76,10 +76,14 @@ export class Database implements Queryable {
     const client = await this.pool.connect();
     const session = this.#sessionOf(client);
     let open = true;
+    let failure: unknown;
     const tx: Queryable = {
-      // After a failure, a straggling statement must not run on a connection that someone else has by now.
-      query: (statement) =>
-        open ? session.run(statement, options) : Promise.reject(new Error("The transaction has ended")),
+      query<Row>(statement: Sql) {
+        // After a failure, a straggling statement must not run on a connection that someone else has by now.
+        if (!open) return Promise.reject(new Error("The transaction has ended"));
+        // The statements behind one that failed say only that, and may be heard first.
+        return session.run<Row>(statement, options).catch((error: unknown) => Promise.reject((failure ??= error)));
+      },
     };
     try {
       const bare = session.needsNoBegin(options);

@@ -13,20 +13,22 @@ const LOCK = 0x6f6e6365;
 export async function migrate(db: Database): Promise<string[]> {
   // Most starts have nothing to do, and then need no right to create anything.
   if ((await missing(db)).length === 0) return [];
-  return db.transaction(async (tx) => {
-    await tx.query(sql`set local statement_timeout = 0`);
-    await tx.query(sql`select pg_advisory_xact_lock(${LOCK})`);
-    const [schema] = await tx.query(sql`select from pg_namespace where nspname = 'oncepost'`);
-    if (!schema) await tx.query(sql`create schema oncepost`);
-    await tx.query(sql`
+  return db.transaction(
+    async (tx) => {
+      await tx.query(sql`select pg_advisory_xact_lock(${LOCK})`);
+      const [schema] = await tx.query(sql`select from pg_namespace where nspname = 'oncepost'`);
+      if (!schema) await tx.query(sql`create schema oncepost`);
+      await tx.query(sql`
       create table if not exists oncepost.migrations (name text primary key, applied_at timestamptz not null default now())`);
-    const names = await missing(tx);
-    for (const name of names) {
-      await tx.query(new Sql([readFileSync(new URL(`${name}.sql`, FOLDER), "utf8")], []));
-      await tx.query(sql`insert into oncepost.migrations (name) values (${name})`);
-    }
-    return names;
-  });
+      const names = await missing(tx);
+      for (const name of names) {
+        await tx.query(new Sql([readFileSync(new URL(`${name}.sql`, FOLDER), "utf8")], []));
+        await tx.query(sql`insert into oncepost.migrations (name) values (${name})`);
+      }
+      return names;
+    },
+    { unhurried: true },
+  );
 }
 
 /** The migrations still to apply. Refuses a database that a newer release has migrated. */

@@ -116,7 +116,7 @@ export async function reserve(db: Database, asks: readonly Ask[]): Promise<Reser
   const statement = sql`
     with taken as (
       select * from (
-        select given.nth, due.place, date_part('epoch', due.waiting_since) * 1000 as "waitingSince",
+        select given.nth, date_part('epoch', due.waiting_since) * 1000 as "waitingSince",
           ${operationColumns(sql`given.payloads`)}, ${payloads ? bytes : sql`null::bigint`} as bytes
         from ${unnest(asks, {
           tenant: text((a) => a.tenant),
@@ -127,7 +127,7 @@ export async function reserve(db: Database, asks: readonly Ask[]): Promise<Reser
           nth,
         })},
         lateral (
-          select ctid as place, operation_id, waiting_since from oncepost.queue q
+          select operation_id, waiting_since from oncepost.queue q
           where q.tenant = given.tenant and q.rule = given.rule and q.step = given.step
             and due_at <= now() and reserved_until <= now()
           order by due_at limit given.most for update skip locked
@@ -137,7 +137,8 @@ export async function reserve(db: Database, asks: readonly Ask[]): Promise<Reser
       ) as picked
       where coalesce(bytes, 0) < ${PAYLOAD_BYTES}
     ), reserved as (
-      update oncepost.queue set reserved_until = now() + interval '10 s' where ctid = any(array(select place from taken))
+      update oncepost.queue set reserved_until = now() + interval '10 s'
+      where operation_id = any(array(select "operationId" from taken))
     )
     select * from taken`;
   type Row = OperationRow & { nth: number; waitingSince: number | null };

@@ -127,12 +127,12 @@ export async function walkOperations(
 
 function nextInStates(states: readonly State[], { after, limit }: Paging): Sql | undefined {
   if (states.every((state) => state === "pending" || state === "retrying"))
-    // A step whose parent is waiting too goes with that parent, so it only moves the cursor.
+    // A step whose parent is in these states too goes with that parent, so it only moves the cursor.
     return sql`
       (select operation_id as id, operation_id as cursor from oncepost.queue
         where ${all([after && sql`operation_id > ${after}`])} order by operation_id limit ${limit + 1})
       union
-      (select (select o.id from oncepost.operations where id = o.parent_id and state not in ('pending', 'retrying')), o.id
+      (select (select o.id from oncepost.operations where id = o.parent_id and state <> all(${states})), o.id
         from oncepost.operations o where follows and ${all([after && sql`id > ${after}`])} order by o.id limit ${limit + 1})
       order by cursor limit ${limit + 1}`;
   const [state, another] = states;

@@ -4,6 +4,7 @@ import type { Sql } from "./sql.js";
 
 /** A plan made for an empty table does not suit a backlog, and a backlog comes faster than statistics do. */
 const PLAN_LIFE_MS = 2000;
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 // The timeouts free the locks of a frozen process.
 const ALWAYS = { idle_in_transaction_session_timeout: "5s", statement_timeout: "30s", jit: "off" };
@@ -22,8 +23,11 @@ export interface TransactionOptions {
   atOnce?: boolean;
   /** It writes and locks nothing, so it is a transaction only for the sake of its settings. */
   onlyReads?: boolean;
+  /** Its statements take as long as they need. */
+  unhurried?: boolean;
 }
 
+const UNHURRIED = { statement_timeout: "0" };
 const ROUTINE = { ...BY_KEY, plan_cache_mode: "force_generic_plan" };
 
 const names = new Map<string, string>();
@@ -48,8 +52,8 @@ export class Session {
   }
 
   async begin(options: TransactionOptions): Promise<void> {
-    const { byKey, routine, durable } = options;
-    const settings = routine ? ROUTINE : byKey ? BY_KEY : ALWAYS;
+    const { byKey, routine, durable, unhurried } = options;
+    const settings = routine ? ROUTINE : byKey ? BY_KEY : unhurried ? UNHURRIED : ALWAYS;
     const begin = durable === false ? "begin; set local synchronous_commit = off" : "begin";
     if (this.#direct) {
       const stale = routine && Date.now() - this.#plannedAt > PLAN_LIFE_MS;
@@ -66,11 +70,12 @@ export class Session {
     this.#direct = (results as unknown as pg.QueryResult[]).at(-1)!.rows[0].pid === this.#client.processID;
   }
 
-  async run<Row>(statement: Sql, { routine }: TransactionOptions): Promise<Row[]> {
+  async run<Row>(statement: Sql, { routine, unhurried }: TransactionOptions): Promise<Row[]> {
     const values: unknown[] = [];
     const text = statement.spell(values);
     const name = routine && this.#direct ? obtain(names, text, () => `oncepost_${names.size}`) : undefined;
-    return (await this.#send({ name, text, values })).rows as Row[];
+    const query = { name, text, values, query_timeout: unhurried ? LONGEST_TIMER_MS : undefined };
+    return (await this.#send(query)).rows as Row[];
   }
 
   /** Runs a statement outside any transaction. */
