@@ -5,6 +5,7 @@ import { consume } from "@oncepost/runtime/kafka/consumer";
 import { Publisher } from "@oncepost/runtime/kafka/publisher";
 import { ensureTopics } from "@oncepost/runtime/kafka/topics";
 import { Service } from "@oncepost/runtime/service/service";
+import kafkajs from "kafkajs";
 import Broker from "kafkajs/src/broker/index.js";
 import { pino } from "pino";
 import { eventually, until } from "./support/until.js";
@@ -22,7 +23,7 @@ beforeEach(async () => {
   service = new Service("processor", config, { close() {} }, pino({ level: "silent" }));
   await service.start(async () => {});
 });
-afterEach(() => service.stop());
+afterEach(() => service.stop().finally(() => jest.restoreAllMocks()));
 
 const health = async () => (await fetch(`http://127.0.0.1:${service.server.address().port}/healthz`)).json();
 
@@ -88,4 +89,22 @@ test("a consumer that fails halfway through joining does not keep its successor 
   });
   await eventually(() => expect(values).toEqual(["v"]));
   expect(sync).toHaveBeenCalledTimes(2);
+});
+
+test("a consumer that is put out of its group, and whose first try at joining again breaks off, still joins", async () => {
+  await until(() => ensureTopics(config, ["events"]).then(() => true));
+  consume(service, { topic: "events", fromBeginning: true, async handle() {} });
+  const { heartbeat } = Broker.prototype;
+  const beats = jest.spyOn(Broker.prototype, "heartbeat");
+  await until(() => beats.mock.calls.length);
+  jest.spyOn(Broker.prototype, "joinGroup").mockRejectedValueOnce(new kafkajs.KafkaJSConnectionError("it broke"));
+  const evicted = await new Promise((resolve) =>
+    beats.mockImplementationOnce(async function (beat) {
+      await this.leaveGroup(beat);
+      resolve(beat.memberId);
+      return heartbeat.call(this, beat);
+    }),
+  );
+  // Far sooner than a stall is noticed.
+  await until(() => beats.mock.calls.some(([{ memberId }]) => memberId !== evicted), 15_000);
 });

@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { chunks, obtain } from "../collections.js";
 import { describeError } from "../config/error.js";
 import { Semaphore } from "../semaphore.js";
@@ -54,6 +55,8 @@ export class RecordReader {
 
     const limitMs = patience === "brief" ? BRIEF_MS : PATIENT_MS;
     const deadline = new AbortController();
+    // Each call in flight listens to it.
+    setMaxListeners(0, deadline.signal);
     const context = { tenant, signal: deadline.signal };
     const results = new Map<string, Loaded>();
     const call: Call = async (some) => {

@@ -5,7 +5,7 @@ import { numberSetting } from "../service/settings.js";
 import { FAIL_OVER_RETRY_MS, kafkaClient, NO_RETRIES } from "./client.js";
 import { groupHooks } from "./patches.js";
 
-/** With no fetch or heartbeat for this long, the consumer has stalled and is made anew. */
+/** With no heartbeat for this long, the consumer is made anew. Fetches prove nothing: they work outside a group too. */
 const STALL_MS = 30_000;
 const BUSY_RECORDS = 16;
 const LONGEST_GATHER_MS = 150;
@@ -130,11 +130,9 @@ export class Member {
       // Few, since it never looks for a new coordinator while it retries.
       retry: { ...NO_RETRIES, retries: 2, restartOnFailure: () => Promise.resolve(false) },
     });
-    const active = (): void => {
+    consumer.on(consumer.events.HEARTBEAT, () => {
       if (consumer === this.#consumer) this.#activeAt = Date.now();
-    };
-    consumer.on(consumer.events.FETCH, active);
-    consumer.on(consumer.events.HEARTBEAT, active);
+    });
     consumer.on(consumer.events.GROUP_JOIN, ({ payload }) => {
       if (consumer !== this.#consumer) return;
       this.#joined = true;
@@ -154,7 +152,7 @@ export class Member {
     });
   }
 
-  /** A consumer whose coordinator died, or that failed while joining, has not left. The group would wait a whole session for it. */
+  /** A consumer that lost its coordinator, or failed while joining, has not left. The group would wait a session for it. */
   async #dismissPredecessor(): Promise<void> {
     const [groupId, memberId] = [this.#options.group, this.#memberId];
     if (memberId === undefined) return;

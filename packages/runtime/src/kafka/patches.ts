@@ -88,9 +88,17 @@ group.fetch = async function (this: Group, nodeId: number): Promise<unknown[]> {
   return (await groupHooks.get(this.cluster)?.mayFetch()) === false ? [] : fetch.call(this, nodeId);
 };
 
-// A kafkajs consumer that fails halfway through joining neither leaves nor tells its id.
-group.joinAndSync = function (this: Group): Promise<void> {
-  return joinAndSync.call(this).finally(() => groupHooks.get(this.cluster)?.onTry(this.memberId ?? undefined));
+// A kafkajs consumer that fails halfway through joining neither leaves nor tells its id. If it had been in the group
+// before, it goes on fetching its old partitions for ever, with no heartbeats.
+group.joinAndSync = async function (this: Group): Promise<void> {
+  const hooks = groupHooks.get(this.cluster);
+  try {
+    await joinAndSync.call(this);
+  } catch (error) {
+    throw hooks ? Object.assign(error as Error, { retriable: false }) : error;
+  } finally {
+    hooks?.onTry(this.memberId ?? undefined);
+  }
 };
 
 const failedAt = new Map<string, number>();
