@@ -107,7 +107,7 @@ function ourFault(error: unknown): Refused {
 
 let turn: Promise<void> | undefined;
 
-/** Deliveries that came together then take each step together, while its code is in the processor's cache. */
+/** Deliveries that came together then take each step together, while its code is in the CPU's cache. */
 function endOfTurn(): Promise<void> {
   return (turn ??= new Promise((resolve) => setImmediate(() => resolve((turn = undefined)))));
 }

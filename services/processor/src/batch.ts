@@ -90,12 +90,15 @@ function sort(
   const held = new Set<string>();
   const seen = new Set<string>();
   const newest = new Map<string, number>();
-  events.forEach((record, index) => {
-    if (!isNew(record)) return;
+  for (const [index, record] of events.entries()) {
+    if (!isNew(record)) continue;
     const { envelope } = record;
     const { id, fingerprint } = envelope;
     const survey = surveys[index]!;
-    if (survey.known || seen.has(id) || (fingerprint !== null && seen.has(fingerprint))) return repeats.push(envelope);
+    if (survey.known || seen.has(id) || (fingerprint !== null && seen.has(fingerprint))) {
+      repeats.push(envelope);
+      continue;
+    }
     seen.add(id);
     if (fingerprint !== null) seen.add(fingerprint);
     const resource = resourceKey(envelope);
@@ -105,7 +108,7 @@ function sort(
     const arrival = envelope as Arrival;
     arrival.late = survey.late || overtaken;
     arrival.isFeedback = envelope.feedback !== null;
-    return arrivals.push(arrival);
-  });
+    arrivals.push(arrival);
+  }
   return { arrivals, repeats, held };
 }

@@ -30,6 +30,9 @@ export interface TransactionOptions {
 const UNHURRIED = { statement_timeout: "0" };
 const ROUTINE = { ...BY_KEY, plan_cache_mode: "force_generic_plan" };
 
+/** With what pg's types leave out. */
+type Client = pg.PoolClient & Pick<pg.Client, "connection"> & { processID: number };
+
 const names = new Map<string, string>();
 
 /**
@@ -37,14 +40,14 @@ const names = new Map<string, string>();
  * own settings and names no statement. A direct one keeps both.
  */
 export class Session {
-  readonly #client: pg.PoolClient & Pick<pg.Client, "connection"> & { processID: number };
+  readonly #client: Client;
   #direct = false;
   /** What a direct connection has been set to, beside ALWAYS. Undefined while it has the server's defaults. */
   #settings: object | undefined;
   #plannedAt = 0;
 
   constructor(client: pg.PoolClient) {
-    this.#client = client as never;
+    this.#client = client as Client;
   }
 
   needsNoBegin({ onlyReads = false }: TransactionOptions): boolean {
