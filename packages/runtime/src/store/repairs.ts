@@ -3,7 +3,7 @@ import { accept, endDescendants } from "./operations.js";
 import { dequeue, enqueue } from "./queue.js";
 import type { State } from "./search-operations.js";
 import { sql } from "./sql.js";
-import { ERASED } from "./terms.js";
+import { ERASED, importsOf } from "./terms.js";
 
 export type Change = "retry" | "cancel" | "settle-sent" | "settle-not-sent";
 
@@ -25,9 +25,7 @@ const UNSENDABLE = sql`case
 end`;
 
 /** Another system has sent the fact of the operation `o`. A copy is a second mail on purpose. */
-const IMPORTED = sql`o.copy = 0 and (
-  select true from oncepost.operations i where i.event_id is null and (i.key, i.tenant, i.rule) = (o.key, o.tenant, o.rule) limit 1
-)`;
+const IMPORTED = sql`o.copy = 0 and (${importsOf(sql`o`)} limit 1)`;
 
 export interface Candidate {
   id: string;

@@ -5,6 +5,7 @@ import { EVENT_COLUMNS } from "./events.js";
 import { BY_ARRIVAL, isOpenLetter, type LetterFilter } from "./search-events.js";
 import type { State } from "./search-operations.js";
 import { sql } from "./sql.js";
+import { importsOf } from "./terms.js";
 import { nth, text, unnest, uuid } from "./unnest.js";
 
 const PAYLOAD_BYTES = 16 * 1024 * 1024;
@@ -30,7 +31,7 @@ export function readReplayable(db: Queryable, ids: readonly string[], letters: L
           select true from oncepost.operations o
           where o.id = any(d.operation_ids) and o.state not in ('skipped', 'canceled', 'failed')
           union all
-          select true from oncepost.operations i where i.event_id is null and (i.key, i.tenant, i.rule) = (d.key, d.tenant, d.rule)
+          ${importsOf(sql`d`)}
           limit 1
         )) as effects
     from (

@@ -42,6 +42,12 @@ export function decisionsAbout(recordId: Sql, key: Sql, where: Sql, reach = REAC
 /** The recipient of the operation `o` was erased. Nothing else takes an address away and leaves its digest. */
 export const ERASED = sql`(o.address is null and o.address_hash is not null)`;
 
+/** Selects true for each import of the fact that this row, an operation or a decision, is about. */
+export function importsOf(row: Sql): Sql {
+  return sql`select true from oncepost.operations i
+    where i.event_id is null and i.key = ${row}.key and i.tenant = ${row}.tenant and i.rule = ${row}.rule`;
+}
+
 /** The row `o` goes to this address. An erased operation keeps its digest for suppression, but is found by none. */
 export function addressedTo(hash: string | null): Sql {
   return sql`o.address_hash = ${hash}::uuid and o.address is not null`;
