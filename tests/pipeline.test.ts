@@ -221,6 +221,17 @@ describe("records that lag or change", () => {
     await p.hasten("put-off");
   });
 
+  test.concurrent("a copy is sent although its key was imported, as it is a second mail on purpose", async () => {
+    await p.deliver(payment(p.shop.put({ id: "copied" }).id));
+    await p.reaches("copied", "accepted");
+    await p.system.query(`
+      insert into oncepost.operations (id, tenant, rule, key, step, recipient, kind, state, due_at, accepted_at)
+      values (gen_random_uuid(), 'north', 'receipt', 'copied', '', '', 'email', 'accepted', now(), now())`);
+    expect(await p.operate("send-copy", (await p.operations("copied"))[0].id)).toMatchObject({ code: 0 });
+    await p.reaches("copied", "accepted", "accepted");
+    expect(p.mail("copied")).toHaveLength(2);
+  });
+
   test.concurrent("a key that is imported while its mail is on its way to a retry is not sent", async () => {
     p.shop.put({ id: "imported", held: true });
     await p.deliver(stripeEvent("reminder", "imported"));

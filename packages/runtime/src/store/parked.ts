@@ -68,7 +68,7 @@ export async function leaseParked(db: Database, tenants: readonly string[]): Pro
   const statement = sql`
     with due as (
       select r.* from unnest(${tenants}::text[]) as given (tenant), lateral (
-        select ctid as place, tenant, resource from oncepost.parked_resources r 
+        select ctid as place, tenant, resource from oncepost.parked_resources r
         where r.tenant = given.tenant and ${SCHEDULED} and retry_at <= now()
         order by retry_at limit ${Math.ceil(RESOURCES / tenants.length)} for update skip locked
       ) as r
@@ -84,9 +84,12 @@ export async function leaseParked(db: Database, tenants: readonly string[]): Pro
     ), leased as (
       update oncepost.parked_resources set retry_at = now() + interval '10 s'
       where ctid = any(array(select place from taken))
+      returning tenant, resource
     )
     select ${EVENT_COLUMNS}, rules, mode, tries, failures, date_part('epoch', waiting_since) * 1000 as "waitingSince"
     from taken join oncepost.events e on e.id = taken.event_id
+    -- A line that changed after this statement began was locked, but the update above cannot see it.
+    where ((taken.tenant, taken.resource) in (select * from leased)) is true
     order by position`;
   const rows = await db.transaction((tx) => tx.query<Row>(statement), { byKey: true, durable: false, atOnce: true });
   return rows.map(({ rules, mode, waitingSince, tries, failures, ...event }) => ({

@@ -3,7 +3,7 @@ import type { Suppression } from "@oncepost/core/rules/hindrance";
 import type { Database, Queryable } from "./database.js";
 import { eventColumns } from "./events.js";
 import { sql, type Sql } from "./sql.js";
-import { importsOf } from "./terms.js";
+import { IMPORTED } from "./terms.js";
 import { bool, int, nth, text, unnest, uuid } from "./unnest.js";
 
 /** A round of one lane stops at this many bytes of payloads. */
@@ -54,7 +54,7 @@ export const operationColumns = (withPayload: Sql): Sql => sql`
   case when o.due_at <= o.admitted_at then date_part('epoch', e.received_at) * 1000 end as "wantedAt",
   (select json_agg(json_build_object('category', s.category, 'cause', s.cause)) from oncepost.suppressions s
     where s.tenant = o.tenant and s.address_hash = o.address_hash and s.active) as suppressions,
-  (${importsOf(sql`o`)} limit 1) is not null as imported`;
+  ${IMPORTED} as imported`;
 
 export type OperationRow = StoredEvent &
   Omit<Operation, "id" | "event" | "suppressions"> & { operationId: string; suppressions: Suppression[] | null };

@@ -3,7 +3,7 @@ import { accept, endDescendants } from "./operations.js";
 import { dequeue, enqueue } from "./queue.js";
 import type { State } from "./search-operations.js";
 import { sql } from "./sql.js";
-import { ERASED, importsOf } from "./terms.js";
+import { ERASED, IMPORTED } from "./terms.js";
 
 export type Change = "retry" | "cancel" | "settle-sent" | "settle-not-sent";
 
@@ -23,9 +23,6 @@ const UNSENDABLE = sql`case
   when (select state in ('canceled', 'skipped') from oncepost.operations where id = o.parent_id)
     then 'the step before it was canceled or skipped'
 end`;
-
-/** Another system has sent the fact of the operation `o`. A copy is a second mail on purpose. */
-const IMPORTED = sql`o.copy = 0 and (${importsOf(sql`o`)} limit 1)`;
 
 export interface Candidate {
   id: string;

@@ -48,6 +48,9 @@ export function importsOf(row: Sql): Sql {
     where i.event_id is null and i.key = ${row}.key and i.tenant = ${row}.tenant and i.rule = ${row}.rule`;
 }
 
+/** Another system has sent the fact of the operation `o`. A copy is a second mail on purpose. */
+export const IMPORTED = sql`(o.copy = 0 and (${importsOf(sql`o`)} limit 1) is not null)`;
+
 /** The row `o` goes to this address. An erased operation keeps its digest for suppression, but is found by none. */
 export function addressedTo(hash: string | null): Sql {
   return sql`o.address_hash = ${hash}::uuid and o.address is not null`;
