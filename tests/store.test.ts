@@ -93,7 +93,7 @@ test("an event that another processor has stored since the survey voids the batc
   const [id, fingerprint] = [randomUUID(), randomUUID()];
   await insertEvents(db, [event(id, fingerprint)]);
   for (const again of [event(id, null), event(randomUUID(), fingerprint)]) {
-    await expect(insertEvents(db, [event(randomUUID(), null), again])).rejects.toMatchObject({ name: "Overtaken" });
+    await expect(insertEvents(db, [event(randomUUID(), null), again])).rejects.toThrow("Another processor");
   }
   expect(await system.query("select id from oncepost.events")).toEqual([{ id }]);
 });

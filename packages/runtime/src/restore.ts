@@ -1,6 +1,6 @@
 import { readExtents, type Extent } from "./kafka/positions.js";
 import type { Queryable } from "./store/database.js";
-import { hasAttempt, openIncident, readHalt } from "./store/incidents.js";
+import { hasAttempt, openIncident, readHalt, refuseIfRestored } from "./store/incidents.js";
 import { readOffsets } from "./store/offsets.js";
 
 export const HALTED = 'Sending is halted, because Postgres was restored from a backup. Run "oncepost recover".';
@@ -61,8 +61,5 @@ export class RestoreWatch {
   }
 
   /** Fails a claim's transaction on a database that is halted, or that has not been looked at since it changed. */
-  readonly guard = async (tx: Queryable): Promise<void> => {
-    const { incarnation, halted } = await readHalt(tx);
-    if (halted || incarnation !== this.#checked) throw new Error("Postgres may have been restored from a backup");
-  };
+  readonly guard = (tx: Queryable): Promise<void> => refuseIfRestored(tx, this.#checked);
 }

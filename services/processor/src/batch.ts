@@ -65,7 +65,8 @@ export async function applyBatch(processor: Processor, log: Positions, chunks: C
         insertDeadLetters(tx, unreadable),
         retainEvents(tx, aged),
       ]),
-    { routine: true },
+    // Feedback alone needs one statement's answer to write the next.
+    { routine: true, atOnce: feedback.length === 0 },
   );
 
   log.applied(advances);

@@ -3,7 +3,7 @@ import type { Metrics } from "@oncepost/runtime/service/metrics";
 import type { Service } from "@oncepost/runtime/service/service";
 import type { Recorded } from "@oncepost/runtime/store/decisions";
 import type { Store } from "@oncepost/runtime/store/open";
-import type { OutboxRow } from "@oncepost/runtime/store/outbox";
+import type { OutboxRow, Wakes } from "@oncepost/runtime/store/outbox";
 import type { Envelope } from "@oncepost/schemas/event";
 import type { Counter, Histogram } from "prom-client";
 import { traceDecisions } from "./spans.js";
@@ -12,7 +12,7 @@ import { traceDecisions } from "./spans.js";
 export interface Processor extends Store, Deciding {
   service: Service;
   metrics: ProcessorMetrics;
-  relay(row: OutboxRow): void;
+  relay(row: OutboxRow & Wakes): void;
   /** Hands in events that came by no webhook. */
   publish(envelopes: readonly Envelope[]): Promise<void>;
   wakeParked(): void;

@@ -3,8 +3,7 @@ import { Publisher } from "@oncepost/runtime/kafka/publisher";
 import { channelTo } from "@oncepost/runtime/service/neighbours";
 import type { Service } from "@oncepost/runtime/service/service";
 import type { Database } from "@oncepost/runtime/store/database";
-import { deleteOutbox, readStrandedOutbox, type OutboxRow } from "@oncepost/runtime/store/outbox";
-import { wakes } from "@oncepost/schemas/outbox";
+import { deleteOutbox, readStrandedOutbox, type OutboxRow, type Wakes } from "@oncepost/runtime/store/outbox";
 
 const SWEEP_MS = 2000;
 const LINGER_MS = 100;
@@ -13,7 +12,7 @@ const LINGER_MS = 100;
  * Publishes committed outbox rows, and deletes them after the acknowledgement. The writer hands its row over at once,
  * and a sweep finds those that a crash or an outage left behind.
  */
-export function startRelay(service: Service, db: Database): (row: OutboxRow) => void {
+export function startRelay(service: Service, db: Database): (row: OutboxRow & Wakes) => void {
   const publisher = new Publisher(service, "outbox");
   const nearby = channelTo(service, "dispatcher");
   const acknowledged: number[] = [];
@@ -31,9 +30,9 @@ export function startRelay(service: Service, db: Database): (row: OutboxRow) => 
     return stranded.length > 0 ? 0 : SWEEP_MS;
   });
 
-  async function handOver(row: OutboxRow): Promise<void> {
+  async function handOver(row: OutboxRow & Wakes): Promise<void> {
     if (nearby) {
-      nearby.postMessage(row.messages.map(({ value }) => wakes.decode(value)));
+      nearby.postMessage(row.lanes);
       // The work is under way. The messages only call others to help, so those of a short while share one write.
       await (lingering ??= sleep(LINGER_MS).then(() => (lingering = undefined)));
     }

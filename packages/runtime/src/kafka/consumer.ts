@@ -52,7 +52,7 @@ export function consume(service: Service, { topic, fromBeginning, optional, hand
       fetched.push(chunk);
       setImmediate(handler.wake);
     },
-    isFull: () => isFull(fetched),
+    isFull: () => filling(fetched) !== undefined,
   });
 
   const handler = service.loop(`handle ${topic}`, async () => {
@@ -87,20 +87,22 @@ export function consume(service: Service, { topic, fromBeginning, optional, hand
   return member;
 }
 
-function isFull(chunks: readonly Chunk[]): boolean {
+/** How many of the first chunks fill a batch. Undefined when all of them do not. */
+function filling(chunks: readonly Chunk[]): number | undefined {
   let records = 0;
   let bytes = 0;
-  for (const chunk of chunks) {
+  for (const [index, chunk] of chunks.entries()) {
     records += chunk.records.length;
     for (const { value } of chunk.records) bytes += value.length;
+    if (records >= BATCH_RECORDS || bytes >= BATCH_BYTES) return index + 1;
   }
-  return records >= BATCH_RECORDS || bytes >= BATCH_BYTES;
+  return undefined;
 }
 
 /** Takes chunks from the front, until the batch is full, joining those of one partition for as long as they follow on. */
 function takeBatch(fetched: Chunk[]): Chunk[] {
   const joined = new Map<number, Chunk>();
-  for (let chunk = fetched[0]; chunk && !isFull([...joined.values()]); chunk = fetched[0]) {
+  for (const chunk of fetched.slice(0, filling(fetched))) {
     const earlier = joined.get(chunk.partition);
     if (earlier && endOf(earlier) !== chunk.from) break;
     joined.set(chunk.partition, earlier ? { ...earlier, records: earlier.records.concat(chunk.records) } : chunk);

@@ -31,17 +31,10 @@ export interface Attempt extends Frozen {
   }[];
 }
 
-/** Throws to keep a claim from committing. */
+/** Fails a claim's transaction, in one statement, where nothing may be sent. */
 export type Guard = (tx: Queryable) => Promise<void>;
 
-class Outdated extends Error {
-  readonly attempts: Set<Attempt>;
-
-  constructor(attempts: Set<Attempt>) {
-    super("Some operations have moved on");
-    this.attempts = attempts;
-  }
-}
+const MOVED_ON = "Some operations have moved on";
 
 /**
  * Commits attempts and their frozen requests, and says of each whether it may be sent. One whose operations have
@@ -50,12 +43,17 @@ class Outdated extends Error {
 export async function claim(db: Database, attempts: readonly Attempt[], guard: Guard): Promise<boolean[]> {
   const dropped = new Set<Attempt>();
   for (let left = attempts; left.length > 0; left = attempts.filter((one) => !dropped.has(one))) {
+    const wanted = byId(left.flatMap((attempt) => attempt.operations.map((of) => ({ id: of.id, of, attempt }))));
     try {
-      await db.transaction((tx) => Promise.all([guard(tx), claimAll(tx, left)]), { routine: true });
+      await db.transaction((tx) => Promise.all([guard(tx), markSending(tx, wanted), insertAttempts(tx, left)]), {
+        routine: true,
+        atOnce: true,
+      });
       break;
     } catch (error) {
-      if (!(error instanceof Outdated)) throw error;
-      for (const attempt of error.attempts) dropped.add(attempt);
+      const { message, detail } = error as Error & { detail: string };
+      if (message !== MOVED_ON) throw error;
+      for (const nth of detail.split(",")) dropped.add(wanted[Number(nth) - 1]!.attempt);
     }
   }
   if (dropped.size > 0)
@@ -66,33 +64,37 @@ export async function claim(db: Database, attempts: readonly Attempt[], guard: G
   return attempts.map((attempt) => !dropped.has(attempt));
 }
 
-async function claimAll(tx: Queryable, attempts: readonly Attempt[]): Promise<void> {
-  const wanted = byId(attempts.flatMap((attempt) => attempt.operations.map((of) => ({ id: of.id, of, attempt }))));
-  const [missed] = await Promise.all([
-    tx.query<{ nth: number }>(sql`
-      with claimed as (
-        update oncepost.operations o
-        set state = 'sending', reason = null, renders = o.renders + 1, updated_at = now(),
-          request_id = given.attempt_id, attempt_ids = o.attempt_ids || given.attempt_id,
-          mailer = given.mailer, template = given.template, template_version = given.template_version
-        from ${unnest(wanted, {
-          id: uuid((w) => w.id),
-          renders: int((w) => w.of.renders),
-          attempt_id: uuid((w) => w.attempt.id),
-          mailer: text((w) => w.of.mailer),
-          template: text((w) => w.of.template),
-          template_version: text((w) => w.of.templateVersion),
-          nth,
-        })}
-        where o.id = given.id and o.renders = given.renders and o.state in ('pending', 'retrying')
-        returning o.id, given.nth
-      ), dequeued as (
-        delete from oncepost.queue where operation_id = any(array(select id from claimed))
-      )
-      select generate_series(1, ${wanted.length}::bigint) as nth except select nth from claimed`),
-    insertAttempts(tx, attempts),
-  ]);
-  if (missed.length > 0) throw new Outdated(new Set(missed.map(({ nth }) => wanted[nth - 1]!.attempt)));
+interface Wanted {
+  id: string;
+  of: Attempt["operations"][number];
+  attempt: Attempt;
+}
+
+/** Refuses, with their places in the list, if some of the operations have moved on. */
+async function markSending(tx: Queryable, wanted: readonly Wanted[]): Promise<void> {
+  await tx.query(sql`
+    with claimed as (
+      update oncepost.operations o
+      set state = 'sending', reason = null, renders = o.renders + 1, updated_at = now(),
+        request_id = given.attempt_id, attempt_ids = o.attempt_ids || given.attempt_id,
+        mailer = given.mailer, template = given.template, template_version = given.template_version
+      from ${unnest(wanted, {
+        id: uuid((w) => w.id),
+        renders: int((w) => w.of.renders),
+        attempt_id: uuid((w) => w.attempt.id),
+        mailer: text((w) => w.of.mailer),
+        template: text((w) => w.of.template),
+        template_version: text((w) => w.of.templateVersion),
+        nth,
+      })}
+      where o.id = given.id and o.renders = given.renders and o.state in ('pending', 'retrying')
+      returning o.id, given.nth
+    ), dequeued as (
+      delete from oncepost.queue where operation_id = any(array(select id from claimed))
+    )
+    select oncepost.refuse(${MOVED_ON}, string_agg(nth::text, ','))
+    from (select generate_series(1, ${wanted.length}::bigint) as nth except select nth from claimed) as missed
+    having count(*) > 0`);
 }
 
 export async function insertAttempts(tx: Queryable, attempts: readonly Attempt[]): Promise<void> {

@@ -1,6 +1,5 @@
 import type { Envelope } from "@oncepost/schemas/event";
 import type { Queryable } from "./database.js";
-import { Overtaken } from "./offsets.js";
 import { matches } from "./pages.js";
 import { sql, type Sql } from "./sql.js";
 import { bool, bytes, nth, text, time, unnest, uuid } from "./unnest.js";
@@ -61,7 +60,7 @@ export async function surveyEvents(db: Queryable, events: readonly Envelope[]): 
   return surveys;
 }
 
-/** Stores events that a survey found to be new. Throws Overtaken if one of them has been stored since. */
+/** Stores events that a survey found to be new. Throws if one of them has been stored since. */
 export async function insertEvents(tx: Queryable, events: readonly (Envelope & { late: boolean })[]): Promise<void> {
   if (events.length === 0) return;
   const statement = sql`
@@ -88,7 +87,7 @@ export async function insertEvents(tx: Queryable, events: readonly (Envelope & {
       original: bytes((e) => e.original),
     })}`;
   await tx.query(statement).catch((error: { code?: string }) => {
-    throw error.code === UNIQUE_VIOLATION ? new Overtaken("Another processor has stored one of the events") : error;
+    throw error.code === UNIQUE_VIOLATION ? new Error("Another processor has stored one of the events") : error;
   });
 }
 

@@ -44,12 +44,21 @@ export async function resolveIncidents(tx: Queryable, ids: readonly string[]): P
 }
 
 /** `incarnation` changes with any restore: either the server restarts, or the tables are made anew. */
+const HALT = sql`
+  select concat_ws('/', pg_postmaster_start_time(), pg_relation_filenode('oncepost.offsets'),
+      (select oid from pg_database where datname = current_database())) as incarnation,
+    exists (select from oncepost.incidents where kind = 'restored' and resolved_at is null) as halted`;
+
 export async function readHalt(db: Queryable): Promise<{ incarnation: string; halted: boolean }> {
-  const [row] = await db.query<{ incarnation: string; halted: boolean }>(sql`
-    select concat_ws('/', pg_postmaster_start_time(), pg_relation_filenode('oncepost.offsets'),
-        (select oid from pg_database where datname = current_database())) as incarnation,
-      exists (select from oncepost.incidents where kind = 'restored' and resolved_at is null) as halted`);
+  const [row] = await db.query<{ incarnation: string; halted: boolean }>(HALT);
   return row!;
+}
+
+/** Fails the transaction on a database that is halted, or is not the incarnation that was checked. */
+export async function refuseIfRestored(tx: Queryable, checked: string | undefined): Promise<void> {
+  await tx.query(sql`
+    select oncepost.refuse('Postgres may have been restored from a backup') from (${HALT}) as halt
+    where halted or incarnation is distinct from ${checked}`);
 }
 
 export async function hasAttempt(db: Queryable, id: string): Promise<boolean> {

@@ -8,11 +8,6 @@ export interface Advance {
   to: number;
 }
 
-/** Another member of the group applied these records, or stored one of their events, first. */
-export class Overtaken extends Error {
-  override readonly name = "Overtaken";
-}
-
 /** The next offset to apply, by partition. A partition that is absent has not been opened yet. */
 export async function readOffsets(db: Queryable, topic: string): Promise<Map<number, number>> {
   const rows = await db.query<{ partition: number; next: number }>(sql`
@@ -22,16 +17,17 @@ export async function readOffsets(db: Queryable, topic: string): Promise<Map<num
 
 /** Moves the offsets only from where they were read, and holds their locks. That is what fences a zombie. */
 export async function advanceOffsets(tx: Queryable, topic: string, advances: readonly Advance[]): Promise<void> {
-  const moved = await tx.query(sql`
+  await tx.query(sql`
     with wanted as (
       select * from ${unnest(advances, { partition: int((a) => a.partition), was: int((a) => a.from), next: int((a) => a.to) })}
+    ), moved as (
+      insert into oncepost.offsets (topic, partition, next_offset)
+      select ${topic}, partition, next from wanted order by partition
+      on conflict (topic, partition) do update set next_offset = excluded.next_offset
+      where offsets.next_offset = (select was from wanted where wanted.partition = excluded.partition)
+      returning partition
     )
-    insert into oncepost.offsets (topic, partition, next_offset)
-    select ${topic}, partition, next from wanted order by partition
-    on conflict (topic, partition) do update set next_offset = excluded.next_offset
-    where offsets.next_offset = (select was from wanted where wanted.partition = excluded.partition)
-    returning partition`);
-  if (moved.length < advances.length) throw new Overtaken("Another processor has moved the offsets");
+    select oncepost.refuse('Another processor has moved the offsets') from moved having count(*) < ${advances.length}`);
 }
 
 /** Lets these partitions be applied, from their start. */

@@ -1,24 +1,29 @@
 import { outboxRows, wakes } from "@oncepost/schemas/outbox";
 import type { Queryable } from "./database.js";
 import { laneKey, type Lane } from "./queue.js";
-import { sql } from "./sql.js";
+import { sql, type Sql } from "./sql.js";
 
 export interface OutboxRow {
   id: number;
   messages: { key: string; value: Buffer }[];
 }
 
-/** Writes one message for each lane that has new work, keyed by one of its resources so that dispatchers take turns. */
-export async function writeOutbox(
-  tx: Queryable,
-  due: readonly (Lane & { resource: string })[],
-): Promise<OutboxRow | undefined> {
-  if (due.length === 0) return undefined;
-  const lanes = new Map(due.map((one) => [laneKey(one), one]));
-  const messages = [...lanes.values()].map(({ resource, ...lane }) => ({ key: resource, value: wakes.encode(lane) }));
-  const [row] = await tx.query<{ id: number }>(sql`
-    insert into oncepost.outbox (messages) values (${outboxRows.encode({ messages })}) returning id`);
-  return { id: row!.id, messages };
+/** A row that is not stored yet, with the lanes that it wakes. */
+export interface Wakes extends Omit<OutboxRow, "id"> {
+  lanes: Lane[];
+}
+
+/** One message for each lane, keyed by one of its resources so that dispatchers take turns. */
+export function wakesFor(due: readonly (Lane & { resource: string })[]): Wakes {
+  const distinct = [...new Map(due.map((one) => [laneKey(one), one])).values()];
+  const lanes = distinct.map(({ tenant, rule, step }) => ({ tenant, rule, step }));
+  return { lanes, messages: distinct.map((one) => ({ key: one.resource, value: wakes.encode(one) })) };
+}
+
+/** Writes the row where the condition holds, and returns its id. */
+export function writingOutbox({ messages }: Wakes, condition: Sql): Sql {
+  return sql`
+    insert into oncepost.outbox (messages) select ${outboxRows.encode({ messages })} where ${condition} returning id`;
 }
 
 /** Rows that their writer should have relayed by now. There is no cursor, as ids are not drawn in commit order. */
