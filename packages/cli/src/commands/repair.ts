@@ -34,6 +34,7 @@ export function addRepairCommands(program: Command): void {
     .argument("[term]", "an event id, order, key or address")
     .option("--dead-letters", "only open dead letters")
     .option("--cause <cause>", "only this group of dead letters")
+    .option("--decided", "only events that --rule has decided before, as search lists them")
     .option("--before-start", "also reach events from before a rule's start")
     .option("--again", "also send where an event already had an effect under another rule or key")
     .action(

@@ -3,7 +3,7 @@ import type { Queryable } from "./database.js";
 import type { DecisionOutcome } from "./decisions.js";
 import { all, matches, newestFirst, oldestFirst, scanIds, type Page, type Paging, type Period } from "./pages.js";
 import { sql, type Sql } from "./sql.js";
-import { lookUp, type Named, type Scope } from "./terms.js";
+import { isId, lookUp, type Named, type Scope } from "./terms.js";
 
 export interface EventFilter extends Period {
   q?: string;
@@ -16,11 +16,18 @@ export interface EventFilter extends Period {
   outcome?: DecisionOutcome;
   /** It has such a dead letter, still open. */
   deadLetter?: LetterFilter;
+  /** For `rule` and `outcome`, later decisions do not count. */
+  asOf?: Date;
 }
 
 export interface LetterFilter {
   rule?: string;
   cause?: string;
+  ids?: string[];
+  /** A term names a dead letter's whole event. If it is a dead letter's id, only that one is meant. */
+  q?: string;
+  /** Leaves out those made since. */
+  asOf?: Date;
 }
 
 /** An event, as operators see it. */
@@ -65,8 +72,15 @@ export function viewEvents(db: Queryable, tenant: string | null, ids: readonly s
 }
 
 /** The row `l` is such a dead letter, still open. */
-export function isOpenLetter({ rule, cause }: LetterFilter): Sql {
-  return sql`l.resolved_at is null and ${matches(sql`l.rule`, rule)} and ${matches(causeOf(sql`l.cause`), cause)}`;
+export function isOpenLetter({ rule, cause, ids, q, asOf }: LetterFilter): Sql {
+  return all([
+    sql`l.resolved_at is null`,
+    matches(sql`l.rule`, rule),
+    matches(causeOf(sql`l.cause`), cause),
+    ids && sql`l.id = any(${ids}::uuid[])`,
+    isId(q) && sql`l.id = ${q}::uuid or not exists (select from oncepost.dead_letters where id = ${q}::uuid)`,
+    asOf && sql`l.created_at <= ${asOf}`,
+  ]);
 }
 
 /** A page of the ids of the events that match, by the time that they arrived. */
@@ -77,7 +91,7 @@ export async function findEvents(
   paging: Paging & { oldestFirst?: boolean },
   named?: Named,
 ): Promise<Page<string>> {
-  const { q, ids, rule, outcome, secret, deadLetter } = filter;
+  const { q, ids, rule, outcome, secret, deadLetter, asOf } = filter;
   named ??= q === undefined ? undefined : await lookUp(db, scope, q);
   const keyset = paging.oldestFirst ? BY_ARRIVAL : newestFirst(sql`e.received_at`, sql`e.id`);
   const along = all([
@@ -95,7 +109,8 @@ export async function findEvents(
     matches(sql`e.secret`, secret),
     decided &&
       sql`(select true from oncepost.decisions d
-        where d.event_id = e.id and ${matches(sql`d.rule`, rule)} and ${matches(sql`d.outcome`, outcome)} limit 1)`,
+        where d.event_id = e.id and ${matches(sql`d.rule`, rule)} and ${matches(sql`d.outcome`, outcome)}
+          and ${all([asOf && sql`d.decided_at <= ${asOf}`])} limit 1)`,
   ]);
   const table = sql`oncepost.events e`;
   return scanIds(db, { table, alias: sql`e`, keyset, along, filter: rest, reach: decided ? 4000 : 20_000 }, paging);

@@ -24,7 +24,8 @@ export interface OperationFilter extends Period {
   states?: readonly State[];
   templateVersion?: string;
   cause?: string;
-  unchangedSince?: Date;
+  /** Leaves out what has come to its state since then, and so was not in a preview of that time. */
+  asOf?: Date;
 }
 
 /** An operation, as operators see it. */
@@ -86,7 +87,7 @@ export async function findOperations(
   paging: Paging,
   named?: Named,
 ): Promise<Page<string>> {
-  const { q, ids, states, cause, unchangedSince } = filter;
+  const { q, ids, states, cause, asOf } = filter;
   named ??= q === undefined ? undefined : await lookUp(db, scope, q);
   const keyset = newestFirst(sql`o.created_at`, sql`o.id`);
   const along = all([
@@ -100,7 +101,7 @@ export async function findOperations(
     matches(sql`o.rule`, filter.rule),
     matches(sql`o.template_version`, filter.templateVersion),
     states && sql`o.state = any(${states})`,
-    unchangedSince && sql`o.updated_at <= ${unchangedSince}`,
+    asOf && stoodAt(asOf),
     matches(causeOf(sql`o.reason`), cause),
   ]);
   const table = sql`oncepost.operations o`;
@@ -141,6 +142,14 @@ function nextInStates(states: readonly State[], { after, limit }: Paging): Sql |
   return sql`
     select id, ${keyset.cursor} as cursor from oncepost.operations where trouble = ${state} and ${keyset.after(after)}
     ${keyset.order} limit ${limit + 1}`;
+}
+
+/** A waiting operation changes with every try, so for it only a new admission or an operator's retry counts. */
+function stoodAt(time: Date): Sql {
+  return sql`o.updated_at <= ${time} or o.state in ('pending', 'sending', 'retrying') and o.admitted_at <= ${time} and (
+    select true from oncepost.touches t
+    where t.subject_id in (o.id, o.parent_id) and t.action = 'retry' and t.at > ${time} limit 1
+  ) is null`;
 }
 
 function isNamed({ operationIds, addressHash }: Named): Sql {

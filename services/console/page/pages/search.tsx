@@ -118,7 +118,12 @@ function Events({ query }: { query: Query }): VNode {
   const selection = useSelection(query);
   const input = (): ReturnType<typeof routes.events.input.parse> => routes.events.input.parse(withTimes(query));
   const load = useLoad(async () => api().events(input()), query, { hold: selection.ids.length > 0 });
-  const filter = (): object => ({ ...input(), after: undefined, limit: undefined });
+  const filter = (): object => ({
+    ...input(),
+    after: undefined,
+    limit: undefined,
+    decided: query.rule ? true : undefined,
+  });
   const action = Boolean(load.data?.items.length) && (
     <Button icon="replay" whyNot={forbidden("replay")} onClick={() => replay({ ...filter(), ids: selection.take() })}>
       Replay {selection.title ? "selected" : "all that match"}…

@@ -13,6 +13,8 @@ import { Button } from "../ui/controls.js";
 import { useSelection, type Column, type Selection } from "../ui/table.js";
 import { Listing, tenantColumn } from "./filters.js";
 
+type Groups = Output<"work">["groups"];
+
 const LISTS: Record<WorkList, { title: string; lead: string; empty: string; tone: Tone }> = {
   "dead-letters": {
     title: "Dead letters",
@@ -68,7 +70,15 @@ export function Work({ list, query }: { list: WorkList; query: Query }): VNode {
               title={
                 items.length > 0 ? (selection.title ?? (narrowed ? "With this cause" : "Newest first")) : undefined
               }
-              aside={<Repairs list={list} filter={{ tenant, rule, cause }} items={items} selection={selection} />}
+              aside={
+                <Repairs
+                  list={list}
+                  filter={{ tenant, rule, cause }}
+                  items={items}
+                  groups={groups}
+                  selection={selection}
+                />
+              }
             >
               <Listing
                 load={{ ...load, error: undefined }}
@@ -86,7 +96,7 @@ export function Work({ list, query }: { list: WorkList; query: Query }): VNode {
   );
 }
 
-function Causes({ groups, query, tone }: { groups: Output<"work">["groups"]; query: Query; tone: Tone }): VNode {
+function Causes({ groups, query, tone }: { groups: Groups; query: Query; tone: Tone }): VNode {
   const most = Math.max(...groups.map(({ count }) => count));
   return (
     <Card title="By cause">
@@ -116,30 +126,33 @@ function Causes({ groups, query, tone }: { groups: Output<"work">["groups"]; que
   );
 }
 
-interface ListProps {
+interface RepairsProps {
   list: WorkList;
   items: WorkItem[];
+  groups: Groups;
+  filter: Query;
+  selection: Selection;
 }
 
-function Repairs({
-  list,
-  items,
-  filter,
-  selection,
-}: ListProps & { filter: Query; selection: Selection }): VNode | null {
+function Repairs({ list, items, groups, filter, selection }: RepairsProps): VNode | null {
   if (list === "parked") return null;
   if (list !== "dead-letters") return <BulkChanges filter={{ ...filter, state: list }} selection={selection} />;
   const chosen = selection.title ? items.filter(({ id }) => selection.ids.includes(id)) : items;
-  const events = chosen.flatMap(({ eventId }) => eventId ?? []);
+  // The groups speak for the other pages. Only what could be read as an event has a rule.
+  const matching = groups.filter(
+    ({ rule, cause }) => (filter.rule ?? rule) === rule && (filter.cause ?? cause) === cause,
+  );
+  const readable = [...chosen, ...(selection.title ? [] : matching)].some(({ rule }) => rule !== null);
+  const nothing =
+    chosen.length > 0
+      ? "These could not be read as events, so there is nothing to replay."
+      : "There is nothing to replay.";
   return (
     <Button
       icon="replay"
       look="primary"
-      whyNot={
-        forbidden("replay") ||
-        (events.length === 0 && "These could not be read as events, so there is nothing to replay.")
-      }
-      onClick={() => replay({ ...filter, deadLetters: true, ids: selection.take() && events })}
+      whyNot={forbidden("replay") || (!readable && nothing)}
+      onClick={() => replay({ ...filter, deadLetters: true, letterIds: selection.take() })}
     >
       Replay {selection.title ? "selected" : filter.cause ? "this cause" : "all"}…
     </Button>

@@ -16,8 +16,10 @@ export const repairs = {
     input: {
       ...eventFilter,
       rule: term.optional().describe("Ask only this rule, which may be newer than the events."),
+      decided: z.boolean().optional().describe("Only events that `rule` has decided before, as search lists them."),
       ids: ids.describe("Events, by their ids here."),
       deadLetters: z.boolean().optional().describe("Only open dead letters, and only the rules that failed on them."),
+      letterIds: ids.describe("With `deadLetters`: only these, and not the same events' other dead letters."),
       cause: cause.optional(),
       beforeStart: z.boolean().optional().describe("Also reach events from before a rule's start."),
       reason: reason.optional(),

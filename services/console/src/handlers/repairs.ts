@@ -19,6 +19,9 @@ export const repairHandlers: Handlers<typeof repairs> = {
   async replay({ reason, ...filter }, call) {
     if (filter.cause && !filter.deadLetters)
       throw new Refusal(400, "A cause picks among dead letters, so ask for those.");
+    if (filter.letterIds && !filter.deadLetters)
+      throw new Refusal(400, "`letterIds` picks among dead letters, so ask for those.");
+    if (filter.decided && !filter.rule) throw new Refusal(400, "Say which rule has decided them.");
     // A dead letter may be of a rule that has left the config.
     const rule = filter.deadLetters ? filter.rule : filter.rule && ruleNamed(call, filter.rule);
     return startJob(call, { kind: "replay", params: { ...filter, rule }, preview: true, reason });

@@ -21,12 +21,11 @@ export const change: JobKind<OperationFilter & { change: Change; state?: State }
     // Unless they are asked for or named, canceled operations are not retried, nor failed ones canceled.
     const usual = CHANGEABLE[change].filter((one) => one !== (change === "retry" ? "canceled" : "failed"));
     const states = state ? [state] : params.ids || isId(params.q) ? undefined : usual;
-    // What failed or became unknown after the preview was not in it. Waiting operations change all the time.
     const filter = {
       ...params,
       states,
       until: run.until(params.until),
-      unchangedSince: change === "cancel" ? undefined : asOf,
+      asOf,
     };
 
     const scope = { installation, tenant };

@@ -13,9 +13,11 @@ const PAGE = 500;
 /** Each search reads every open dead letter, or all that the term names, so one must serve many pages. */
 const FOUND_AT_ONCE = 20_000;
 
-interface Params extends Omit<EventFilter, "deadLetter"> {
+interface Params extends Omit<EventFilter, "deadLetter" | "asOf"> {
   deadLetters?: boolean;
   cause?: string;
+  letterIds?: string[];
+  decided?: boolean;
   beforeStart?: boolean;
   includeDoubtful?: boolean;
 }
@@ -24,13 +26,15 @@ interface Params extends Omit<EventFilter, "deadLetter"> {
 export const replay: JobKind<Params, string> = {
   async run(processor, run) {
     const { db, installation } = processor;
-    const { tenant, params, preview } = run.job;
-    const { rule, cause, deadLetters, ...rest } = params;
-    const letters = { rule, cause };
+    const { tenant, params, preview, asOf } = run.job;
+    const { rule, cause, deadLetters, letterIds, decided, ...rest } = params;
+    const letters = { rule, cause, ids: letterIds, q: params.q, asOf };
     const filter = {
       ...rest,
       until: run.until(params.until),
-      rule: params.outcome && rule,
+      asOf,
+      // Otherwise the rule only says whom to ask, since it may be newer than the events.
+      rule: decided || params.outcome ? rule : undefined,
       deadLetter: deadLetters ? letters : undefined,
     };
     // A preview remembers what it has counted only in memory, so after a crash it starts again.
