@@ -1,6 +1,5 @@
 import type { Queryable } from "./database.js";
-import { matches } from "./pages.js";
-import { sql } from "./sql.js";
+import { sql, type Sql } from "./sql.js";
 
 export interface Pause {
   kind: "rule" | "mailer";
@@ -23,13 +22,18 @@ export async function pauseAutomatically(db: Queryable, pause: Pause, reason: st
       paused_at = case when pauses.until < now() - interval '1 min' then now() else pauses.paused_at end`);
 }
 
+/** The pause is in force for this tenant, as one for every tenant is. Null stands for any tenant. */
+export function holdsFor(tenant: string | null): Sql {
+  return sql`(until is null or until > now()) and ${tenant === null ? sql`true` : sql`tenant in (${tenant}, '')`}`;
+}
+
 export function listPauses(
   db: Queryable,
   tenant: string | null,
 ): Promise<(Pause & { automatic: boolean; reason: string; pausedAt: Date; until: Date | null })[]> {
   return db.query(sql`
     select kind, tenant, name, automatic, reason, paused_at as "pausedAt", until from oncepost.pauses
-    where (until is null or until > now()) and ${matches(sql`tenant`, tenant)} order by paused_at desc`);
+    where ${holdsFor(tenant)} order by paused_at desc`);
 }
 
 /** An operator's pause, which lasts until it is ended. */

@@ -1,6 +1,7 @@
 import { causeOf } from "./causes.js";
 import type { Queryable } from "./database.js";
 import { matches, newestFirst, toPage, type Page, type Paging } from "./pages.js";
+import { holdsFor } from "./pauses.js";
 import { NEXT_TRY, PAUSED } from "./search-operations.js";
 import { sql, type Sql } from "./sql.js";
 
@@ -99,7 +100,7 @@ export async function readBacklog(db: Queryable, tenant: string | null): Promise
     select 'parked' as pile, count(*), min(parked_at) as "oldestAt" from oncepost.parked where ${ours}
     union all select 'deadLetters', count(*), min(created_at) from oncepost.dead_letters where resolved_at is null and ${ours}
     union all select 'outbox', count(*), min(created_at) from oncepost.outbox
-    union all select 'paused', count(*), min(paused_at) from oncepost.pauses where (until is null or until > now()) and ${ours}
+    union all select 'paused', count(*), min(paused_at) from oncepost.pauses where ${holdsFor(tenant)}
     union all select * from trouble
     union all
     select 'pending', greatest(0, sum(count) - coalesce((select count from trouble where state = 'retrying'), 0))::bigint, null

@@ -56,7 +56,7 @@ function Paused({ pauses }: { pauses: Pause[] }): VNode {
       whyNot={!tenant && known().caller.tenant !== null && "It is paused for every tenant, and your token is for one."}
       act={(field) => api().resume({ kind, name, tenant: tenant || undefined, reason: field("reason") || undefined })}
     >
-      <p>What has waited is sent now, if it is still right to send.</p>
+      <p>What has waited for {tenant || "every tenant"} is sent now, if it is still right to send.</p>
       <Reason optional />
     </Ask>
   );
@@ -74,7 +74,11 @@ function Paused({ pauses }: { pauses: Pause[] }): VNode {
             ),
           },
           tenantColumn(),
-          { title: "Reason", kind: "text", cell: ({ reason }) => reason },
+          {
+            title: "Reason",
+            kind: "text",
+            cell: ({ reason }) => reason ?? <span class="muted">Paused for every tenant</span>,
+          },
           { title: "Since", cell: ({ pausedAt }) => <Time at={pausedAt} /> },
           {
             title: "Ends",

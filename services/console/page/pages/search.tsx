@@ -5,7 +5,7 @@ import { api, forbidden } from "../lib/api.js";
 import { capital, count } from "../lib/format.js";
 import { useLoad } from "../lib/load.js";
 import { go, timelineOf, type Query } from "../lib/route.js";
-import { STATE_TONES } from "../lib/tones.js";
+import { isHeld, STATE_TONES } from "../lib/tones.js";
 import { BulkChanges, replay } from "../repairs/bulk.js";
 import { Badge, Card, Empty, Page, Time } from "../ui/content.js";
 import { Button, Tabs } from "../ui/controls.js";
@@ -101,9 +101,10 @@ function Fact({ of: { id, key, rule, copy } }: { of: Operation }): VNode {
 }
 
 function State({ of: { state, paused, reason, nextTryAt } }: { of: Operation }): VNode {
+  const held = isHeld({ state, paused });
   return (
     <>
-      <Badge tone={paused ? "warn" : STATE_TONES[state]}>{paused ? "Paused" : capital(state)}</Badge>
+      <Badge tone={held ? "warn" : STATE_TONES[state]}>{held ? "Paused" : capital(state)}</Badge>
       {reason && state !== "accepted" && <small>{reason}</small>}
       {nextTryAt && !paused && (
         <small>

@@ -2,7 +2,7 @@ import type { Output } from "@oncepost/console/api/routes";
 import type { Event, Operation } from "@oncepost/console/api/search";
 import type { Entry } from "@oncepost/console/api/timeline";
 import { capital, count, duration } from "../lib/format.js";
-import { feedbackTone, STATE_TONES } from "../lib/tones.js";
+import { feedbackTone, isHeld, STATE_TONES } from "../lib/tones.js";
 import type { Tone } from "../ui/content.js";
 import type { IconName } from "../ui/icon.js";
 
@@ -66,8 +66,8 @@ function ofOperation(story: Story, operation: Operation): Verdict {
   return {
     id,
     at: operation.createdAt,
-    tone: harm || operation.paused ? "warn" : STATE_TONES[state],
-    icon: harm ? "alert" : operation.paused ? "pause" : icon,
+    tone: harm || isHeld(operation) ? "warn" : STATE_TONES[state],
+    icon: harm ? "alert" : isHeld(operation) ? "pause" : icon,
     answer: harm && state === "accepted" ? `Sent, then ${harm.feedback}` : answer,
     subject: [
       copy > 0 && `copy ${copy + 1} of`,
@@ -88,7 +88,7 @@ function ofOperation(story: Story, operation: Operation): Verdict {
 function explain(story: Story, operation: Operation, events: Event[]): string {
   const { state, attempts, acceptedAt, nextTryAt, copy, eventId } = operation;
   const reason = sentence(operation.reason ?? "no reason was given");
-  if (operation.paused) return "Its rule or mailer is paused. It goes out when that is resumed.";
+  if (isHeld(operation)) return "Its rule or mailer is paused. It goes out when that is resumed.";
   switch (state) {
     case "pending":
       return nextTryAt ? "It is in the queue, and goes out when it is due." : "It waits for an earlier step.";
@@ -99,7 +99,7 @@ function explain(story: Story, operation: Operation, events: Event[]): string {
     case "failed":
       return attempts > 0 ? `It failed after ${count(attempts, "attempt")}. ${reason}` : `It failed. ${reason}`;
     case "unknown":
-      return `${reason} It is never sent again blindly.`;
+      return `${reason} It is never sent again blindly.${operation.paused ? " Its rule or mailer is paused, so the provider is not asked about it for now." : ""}`;
     case "skipped":
       return `It was withheld just before sending. ${reason}`;
     case "canceled":

@@ -23,7 +23,9 @@ export const operation = z.object({
   providerId: maybeText,
   eventId: id.nullable().describe("Null for a key that was imported as already sent."),
   attempts: count,
-  paused: z.boolean().describe("It waits because its rule or mailer is paused."),
+  paused: z
+    .boolean()
+    .describe("Its rule or mailer is paused, so it waits. If it is unknown, it may have gone out all the same."),
   createdAt: time,
   updatedAt: time,
   nextTryAt: time.nullable(),

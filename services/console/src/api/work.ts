@@ -25,7 +25,7 @@ export const pause = z.object({
   tenant: z.string().describe("Empty for every tenant."),
   name: z.string(),
   automatic: z.boolean().describe("The dispatcher's own, after a bad key or a spent quota."),
-  reason: z.string(),
+  reason: maybeText.describe("Null where the pause is for every tenant, and the token for one."),
   pausedAt: time,
   until: time.nullable(),
 });
@@ -47,7 +47,13 @@ export const work = {
     input: { id, reason },
     output: z.object({ id }),
   }),
-  pauses: route({ method: "GET", path: "/api/pauses", summary: "List what is paused", input: {}, output: pauses }),
+  pauses: route({
+    method: "GET",
+    path: "/api/pauses",
+    summary: "List what is paused. A tenant's list includes the pauses for every tenant",
+    input: {},
+    output: pauses,
+  }),
   pause: route({
     method: "POST",
     path: "/api/pauses",
