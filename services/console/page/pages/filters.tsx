@@ -108,12 +108,12 @@ export function Listing<Row>({ load, query, empty, ...table }: ListingProps<Row>
 export const tenantColumn = (none = "All"): Column<{ tenant: string | null }> | false =>
   manyTenants() && { title: "Tenant", cell: ({ tenant }) => tenant || <span class="muted">{none}</span> };
 
-/** For an action that needs one tenant. It asks only where there is a choice. */
-export function TenantField({ tenant }: { tenant?: string }): VNode {
+/** For an action that needs one tenant, or `orAll` of them. It asks only where there is a choice. */
+export function TenantField({ tenant, orAll }: { tenant?: string; orAll?: boolean }): VNode {
   if (tenant || !manyTenants()) return <input type="hidden" name="tenant" value={tenant} />;
   return (
     <Field label="Tenant">
-      <Select name="tenant" options={known().tenants} />
+      <Select name="tenant" blank={orAll ? "All tenants" : undefined} options={known().tenants} />
     </Field>
   );
 }

@@ -1,10 +1,11 @@
 import type { VNode } from "preact";
 import type { Suppression } from "@oncepost/console/api/feedback";
-import { api, forbidden } from "../lib/api.js";
+import { api, forbidden, manyTenants } from "../lib/api.js";
 import { capital, mailOf } from "../lib/format.js";
 import { useLoad } from "../lib/load.js";
-import { timelineOf, type Query } from "../lib/route.js";
+import type { Query } from "../lib/route.js";
 import { Ask } from "../repairs/single.js";
+import { Term } from "../timeline/term.js";
 import { Badge, Card, Empty, Page, Time } from "../ui/content.js";
 import { Button, Field } from "../ui/controls.js";
 import { openDialog, Reason } from "../ui/dialog.js";
@@ -43,8 +44,7 @@ export function Suppressions({ query }: { query: Query }): VNode {
             {
               title: "Address",
               kind: "text",
-              cell: ({ address }) =>
-                address ? <a href={timelineOf(address)}>{address}</a> : <span class="muted">Erased</span>,
+              cell: ({ address }) => (address ? <Term q={address} /> : <span class="muted">Erased</span>),
             },
             tenantColumn(),
             { title: "Stops", kind: "text", cell: ({ category }) => capital(mailOf(category)) },
@@ -105,8 +105,8 @@ function Remove({ tenant, address, category, cause }: Suppression): VNode {
       }
     >
       <p>
-        <strong>{address}</strong> ({cause}) can get {mailOf(category)} again. What was withheld is not sent unless you
-        replay it.
+        <strong>{address}</strong> ({cause}) can get {mailOf(category)}
+        {manyTenants() && ` from ${tenant}`} again. What was withheld is not sent unless you replay it.
       </p>
       <Reason optional />
     </Ask>

@@ -181,14 +181,18 @@ function columnsOf(list: WorkList, items: WorkItem[]): (Column<WorkItem> | false
       kind: "end",
       cell: ({ nextTryAt }) => nextTryAt && <Time at={nextTryAt} due />,
     },
-    list === "unknown" && { title: "", kind: "end", cell: ({ id, label }) => <Settle id={id} what={label} /> },
+    list === "unknown" && {
+      title: "",
+      kind: "end",
+      cell: (one) => <Settle of={one} what={`${one.rule} for ${one.label}`} />,
+    },
     list === "dead-letters" && {
       title: "",
       kind: "end",
-      cell: ({ id, eventId }) => (
+      cell: (letter) => (
         <div class="row">
-          <PayloadButton id={eventId ?? id} />
-          <Dismiss id={id} />
+          <PayloadButton id={letter.eventId ?? letter.id} />
+          <Dismiss letter={letter} />
         </div>
       ),
     },

@@ -55,7 +55,7 @@ export function NewJobs({ tenant }: { tenant?: string }): ComponentChildren {
         act={(field) => backfill(field).then(follow)}
       >
         <p>Ask a provider for its events, and find those that never came. Nothing is sent unless you then confirm.</p>
-        <TenantField tenant={tenant} />
+        <TenantField tenant={tenant} orAll />
         <div class="fields">
           <Field label="Source">
             <Select name="source" options={known().sources} />

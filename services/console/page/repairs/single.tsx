@@ -1,7 +1,9 @@
 import type { ComponentChildren, VNode } from "preact";
 import type { RouteName } from "@oncepost/console/api/routes";
 import type { Operation } from "@oncepost/console/api/search";
-import { api, forbidden } from "../lib/api.js";
+import type { WorkItem } from "@oncepost/console/api/work";
+import { api, forbidden, manyTenants } from "../lib/api.js";
+import { Facts } from "../ui/content.js";
 import { Button, Field, type ButtonProps } from "../ui/controls.js";
 import { Confirm, openDialog, Reason, type Fields } from "../ui/dialog.js";
 import { allows } from "./bulk.js";
@@ -31,6 +33,13 @@ export function Ask({ route, verb, title, confirm = verb, act, children, whyNot,
   );
 }
 
+type Subject = Pick<Operation, "id" | "tenant" | "address" | "reason">;
+
+/** A dialog covers the row that opened it, and several rows may share a rule and a key. */
+function Which({ of: { id, tenant, address, reason } }: { of: Subject }): VNode {
+  return <Facts of={{ Tenant: manyTenants() && tenant, To: address, Cause: reason, Id: id }} />;
+}
+
 function whyNoRetry({ state }: Operation): string | false {
   if (state === "accepted") return "The provider took it. Sending it again is a second copy.";
   if (state === "unknown") return "It may have gone out. Settle it first.";
@@ -50,7 +59,7 @@ export function OperationActions({ operation }: { operation: Operation }): VNode
   const optional = (field: Fields): { id: string; reason?: string } => ({ id, reason: field("reason") || undefined });
   return (
     <>
-      {state === "unknown" && <Settle id={id} what={what} />}
+      {state === "unknown" && <Settle of={operation} what={what} />}
       <Ask
         route="retry"
         verb="Retry"
@@ -58,6 +67,7 @@ export function OperationActions({ operation }: { operation: Operation }): VNode
         whyNot={whyNoRetry(operation)}
         act={(field) => api().retry(optional(field))}
       >
+        <Which of={operation} />
         <p>It goes back into the queue. Its rule and the suppression list are asked again before it is sent.</p>
         <Reason optional />
       </Ask>
@@ -69,6 +79,7 @@ export function OperationActions({ operation }: { operation: Operation }): VNode
           title={`Cancel ${what}`}
           act={(field) => api().cancel(optional(field))}
         >
+          <Which of={operation} />
           <p>It will not be sent, and nor will the steps that follow it. You can retry it later.</p>
           <Reason optional />
         </Ask>
@@ -91,16 +102,17 @@ export function OperationActions({ operation }: { operation: Operation }): VNode
   );
 }
 
-export function Settle({ id, what }: { id: string; what: string }): VNode {
+export function Settle({ of, what }: { of: Subject; what: string }): VNode {
   const act = (field: Fields): Promise<unknown> =>
     api().settle({
-      id,
+      id: of.id,
       sent: field("sent") === "yes",
       providerId: field("providerId") || undefined,
       reason: field("reason"),
     });
   return (
     <Ask route="settle" verb="Settle" title={`Settle ${what}`} act={act}>
+      <Which of={of} />
       <p>The provider never said whether it took this. Look in the provider's own log, then say what you found.</p>
       <label>
         <input type="radio" name="sent" value="yes" required /> It went out
@@ -116,14 +128,16 @@ export function Settle({ id, what }: { id: string; what: string }): VNode {
   );
 }
 
-export function Dismiss({ id }: { id: string }): VNode {
+export function Dismiss({ letter }: { letter: WorkItem }): VNode {
+  const { id, rule, label } = letter;
   return (
     <Ask
       route="dismissDeadLetter"
       verb="Dismiss"
-      title="Dismiss this dead letter"
+      title={`Dismiss ${rule ? `${rule} for ` : ""}${label}`}
       act={(field) => api().dismissDeadLetter({ id, reason: field("reason") })}
     >
+      <Which of={letter} />
       <p>It leaves the list, and nothing is sent for it.</p>
       <Reason />
     </Ask>

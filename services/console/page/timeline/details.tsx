@@ -1,13 +1,13 @@
 import type { VNode } from "preact";
 import { forbidden, manyTenants } from "../lib/api.js";
 import { capital } from "../lib/format.js";
-import { timelineOf } from "../lib/route.js";
 import { STATE_TONES } from "../lib/tones.js";
 import { replay } from "../repairs/bulk.js";
 import { OperationActions } from "../repairs/single.js";
 import { Badge, Card, Facts, Time } from "../ui/content.js";
 import { Button, Copy } from "../ui/controls.js";
 import { Message, PayloadButton } from "./content.js";
+import { Term } from "./term.js";
 import { entriesOf, type Story, type Verdict } from "./verdicts.js";
 
 const PURGED = "Its payload was purged or erased.";
@@ -15,7 +15,7 @@ const PURGED = "Its payload was purged or erased.";
 /** The ids, the content and the repairs of one verdict, in one place. */
 export function Details({ verdict: { operation, events, rule }, story }: { verdict: Verdict; story: Story }): VNode {
   const attempts = entriesOf(story, "attempt").filter(({ operationId }) => operationId === operation?.id);
-  const link = (term: string | null): VNode | null => (term ? <a href={timelineOf(term)}>{term}</a> : null);
+  const link = (term: string | null): VNode | null => (term ? <Term q={term} /> : null);
   return (
     <div class="stack">
       {operation && (
