@@ -40,7 +40,7 @@ export type Happening =
     }
   | { kind: "action"; at: Date; subjectId: string; actor: string; action: string; reason: string | null };
 
-/** The other events about the same records and facts as these, and the operations of them all. Newest first. */
+/** The other events about the same records and facts as these, and their operations: the newest `most` of each. */
 export async function relatives(
   db: Queryable,
   eventIds: readonly string[],
@@ -63,8 +63,11 @@ export async function relatives(
         limit ${most}
       ) as "eventIds",
       array(
-        select unnest(operation_ids) from decided
-        union select i.id from decided join oncepost.operations i using (tenant, rule, key) where i.event_id is null
+        select id from oncepost.operations where id = any(array(
+          select unnest(operation_ids) from decided
+          union select i.id from decided join oncepost.operations i using (tenant, rule, key) where i.event_id is null
+        ))
+        order by created_at desc, id desc limit ${most}
       ) as "operationIds"`);
   return row!;
 }

@@ -7,14 +7,15 @@ import { OperationActions } from "../repairs/single.js";
 import { Badge, Card, Facts, Time } from "../ui/content.js";
 import { Button, Copy } from "../ui/controls.js";
 import { Message, PayloadButton } from "./content.js";
+import type { Story } from "./story.js";
 import { Term } from "./term.js";
-import { entriesOf, type Story, type Verdict } from "./verdicts.js";
+import type { Verdict } from "./verdicts.js";
 
 const PURGED = "Its payload was purged or erased.";
 
 /** The ids, the content and the repairs of one verdict, in one place. */
 export function Details({ verdict: { operation, events, rule }, story }: { verdict: Verdict; story: Story }): VNode {
-  const attempts = entriesOf(story, "attempt").filter(({ operationId }) => operationId === operation?.id);
+  const attempts = story.about(operation?.id, "attempt");
   const link = (term: string | null): VNode | null => (term ? <Term q={term} /> : null);
   return (
     <div class="stack">

@@ -6,7 +6,8 @@ import { feedbackTone, STATE_TONES } from "../lib/tones.js";
 import { Facts, Time, type Tone } from "../ui/content.js";
 import { Copy } from "../ui/controls.js";
 import { Icon, type IconName } from "../ui/icon.js";
-import { entriesOf, sentence, type Story } from "./verdicts.js";
+import { subjectOf, type Story } from "./story.js";
+import { sentence } from "./verdicts.js";
 
 interface Line {
   tone: Tone;
@@ -100,8 +101,8 @@ function Step({
 }
 
 function lineOf(story: Story, entry: Entry): Line {
-  const event = story.events.find(({ id }) => "eventId" in entry && id === entry.eventId);
-  const operation = story.operations.find(({ id }) => "operationId" in entry && id === entry.operationId);
+  const event = story.event(subjectOf(entry));
+  const operation = story.operation(subjectOf(entry));
   const of = operation && `${operation.rule} for ${operation.key}`;
   switch (entry.kind) {
     case "delivery":
@@ -178,7 +179,7 @@ function lineOf(story: Story, entry: Entry): Line {
 
 /** Time spent waiting stands apart from time spent in the call. */
 function attemptLine(story: Story, attempt: Attempt, admittedAt: string): Line {
-  const all = entriesOf(story, "attempt").filter(({ operationId }) => operationId === attempt.operationId);
+  const all = story.about(attempt.operationId, "attempt");
   const index = all.indexOf(attempt);
   const waited = duration(between(all[index - 1]?.finishedAt ?? admittedAt, attempt.at));
   const took = attempt.finishedAt ? `took ${duration(between(attempt.at, attempt.finishedAt))}` : "began";

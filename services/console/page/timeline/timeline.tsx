@@ -9,7 +9,8 @@ import { Button } from "../ui/controls.js";
 import { Icon } from "../ui/icon.js";
 import { Details } from "./details.js";
 import { History } from "./history.js";
-import { concerns, verdictsOf, type Story, type Verdict } from "./verdicts.js";
+import { storyOf, type Story } from "./story.js";
+import { entriesBehind, verdictsOf, type Verdict } from "./verdicts.js";
 
 export function Timeline({ query: { q = "", tenant, focus } }: { query: Query }): VNode {
   const load = useLoad(() => api().timeline({ q, tenant }), [q, tenant]);
@@ -19,7 +20,7 @@ export function Timeline({ query: { q = "", tenant, focus } }: { query: Query })
     story?.operations.find(({ id }) => id === q)?.key ?? story?.events.find(({ id }) => id === q)?.resource ?? q;
   return (
     <Page title={title || "Timeline"}>
-      <Loaded load={load}>{(story) => <Told story={story} q={q} focus={focus} />}</Loaded>
+      <Loaded load={load}>{(story) => <Told story={storyOf(story)} q={q} focus={focus} />}</Loaded>
     </Page>
   );
 }
@@ -62,7 +63,7 @@ function Told({ story, q, focus }: { story: Story; q: string; focus?: string }):
                 )
               }
             >
-              <History story={story} entries={story.entries.filter((entry) => !focused || concerns(focused, entry))} />
+              <History story={story} entries={focused ? entriesBehind(story, focused) : story.entries} />
             </Card>
             <Details key={shown.id} verdict={shown} story={story} />
           </div>

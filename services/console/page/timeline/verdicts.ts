@@ -1,12 +1,10 @@
-import type { Output } from "@oncepost/console/api/routes";
 import type { Event, Operation } from "@oncepost/console/api/search";
 import type { Entry } from "@oncepost/console/api/timeline";
 import { capital, count, duration } from "../lib/format.js";
 import { feedbackTone, isHeld, STATE_TONES } from "../lib/tones.js";
 import type { Tone } from "../ui/content.js";
 import type { IconName } from "../ui/icon.js";
-
-export type Story = Output<"timeline">;
+import { subjectOf, type Story } from "./story.js";
 
 /** The answer to "why was this sent, or not?" for one operation, or for an event that led to none. */
 export interface Verdict {
@@ -38,10 +36,6 @@ const ANSWERS: Record<Operation["state"], [string, IconName]> = {
 
 export const sentence = (text: string): string => capital(text).replace(/(?<![.!?])$/, ".");
 
-export function entriesOf<Kind extends Entry["kind"]>(story: Story, kind: Kind): Extract<Entry, { kind: Kind }>[] {
-  return story.entries.filter((entry): entry is Extract<Entry, { kind: Kind }> => entry.kind === kind);
-}
-
 /** Newest first. */
 export function verdictsOf(story: Story): Verdict[] {
   const all = [
@@ -55,13 +49,13 @@ export function verdictsOf(story: Story): Verdict[] {
 
 function ofOperation(story: Story, operation: Operation): Verdict {
   const { id, state, rule, key, step, copy, kind, address, eventId } = operation;
-  const named = entriesOf(story, "decision").filter(({ operationIds }) => operationIds.includes(id));
+  const named = story.about(id, "decision");
   const events = [...new Set([eventId, ...named.map((decision) => decision.eventId)])].flatMap(
-    (eventId) => story.events.find((event) => event.id === eventId) ?? [],
+    (eventId) => story.event(eventId) ?? [],
   );
-  const reports = entriesOf(story, "feedback").filter(({ operationId }) => operationId === id);
+  const reports = story.about(id, "feedback");
   const harm = reports.findLast(({ feedback }) => feedbackTone(feedback) === "bad");
-  const manySteps = story.operations.some((other) => other.rule === rule && other.step !== step);
+  const manySteps = story.hasManySteps(rule);
   const [answer, icon] = ANSWERS[state];
   return {
     id,
@@ -123,15 +117,11 @@ function explain(story: Story, operation: Operation, events: Event[]): string {
 
 /** The request for a copy is recorded on the copy before it. */
 function whoAsked(story: Story, copy: Operation): string {
-  const fact = (one: Operation): string => JSON.stringify([one.tenant, one.rule, one.key, one.step, one.recipient]);
-  const before = story.operations.find((one) => fact(one) === fact(copy) && one.copy === copy.copy - 1);
-  const asked = entriesOf(story, "action").find((one) => one.subjectId === before?.id && one.action === "sendCopy");
+  const asked = story.about(story.copyBefore(copy)?.id, "action").find(({ action }) => action === "sendCopy");
   return asked ? `${asked.actor} asked for it: “${asked.reason}”` : "An operator asked for it.";
 }
 
 function ofEvent(story: Story, event: Event): Verdict[] {
-  const own = <Kind extends "parked" | "deadLetter" | "decision">(kind: Kind): Extract<Entry, { kind: Kind }>[] =>
-    entriesOf(story, kind).filter((entry) => "eventId" in entry && entry.eventId === event.id);
   const verdict = (rule: string | null, rest: Pick<Verdict, "tone" | "icon" | "answer" | "why">): Verdict => ({
     ...rest,
     id: [event.id, rule].filter(Boolean).join("/"),
@@ -142,7 +132,7 @@ function ofEvent(story: Story, event: Event): Verdict[] {
     rule: rule ?? undefined,
   });
 
-  const parked = own("parked").map(({ reason }) =>
+  const parked = story.about(event.id, "parked").map(({ reason }) =>
     verdict(null, {
       tone: "warn",
       icon: "clock",
@@ -151,7 +141,7 @@ function ofEvent(story: Story, event: Event): Verdict[] {
     }),
   );
   const latest = new Map(
-    [...own("deadLetter"), ...own("decision")]
+    [...story.about(event.id, "deadLetter"), ...story.about(event.id, "decision")]
       .sort((a, b) => a.at.localeCompare(b.at))
       .map((entry) => [entry.rule, entry]),
   );
@@ -160,7 +150,7 @@ function ofEvent(story: Story, event: Event): Verdict[] {
       const why = `The rule kept failing, so it is a dead letter${entry.resolvedAt ? ", since dismissed" : ""}. ${sentence(entry.cause)}`;
       return verdict(rule, { tone: entry.resolvedAt ? "quiet" : "bad", icon: "alert", answer: "Not sent", why });
     }
-    if (entry.operationIds.some((id) => story.operations.some((operation) => operation.id === id))) return [];
+    if (entry.operationIds.some((id) => story.operation(id))) return [];
     const shadow = entry.mode === "shadow" ? "The rule is in shadow mode. " : "";
     const why = `${shadow}It was ${entry.outcome === "duplicate" ? "a duplicate" : entry.outcome}: ${entry.reason.replace(/\.$/, "")}.`;
     const answer = entry.outcome !== "admitted" ? "Not sent" : shadow ? "Would have been sent" : "Admitted";
@@ -171,9 +161,8 @@ function ofEvent(story: Story, event: Event): Verdict[] {
   return [verdict(null, { tone: "quiet", icon: "reply", answer: "Recorded", why })];
 }
 
-/** Whether an entry is part of what led to a verdict. */
-export function concerns({ operation, events }: Verdict, entry: Entry): boolean {
-  const ids = [operation?.id, ...events.map(({ id }) => id)];
-  if (entry.kind === "action") return ids.includes(entry.subjectId);
-  return ids.includes("operationId" in entry ? entry.operationId : entry.eventId);
+/** The entries that are part of what led to a verdict. */
+export function entriesBehind(story: Story, { operation, events }: Verdict): Entry[] {
+  const ids = new Set([operation?.id, ...events.map(({ id }) => id)]);
+  return story.entries.filter((entry) => ids.has(subjectOf(entry)));
 }

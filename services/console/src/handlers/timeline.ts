@@ -7,7 +7,7 @@ import { happenings, readPayload, readRequest, relatives, suppressionsAround } f
 import type { Entry, timeline } from "../api/timeline.js";
 import { found, Refusal, type Call, type Handlers, type Unsent } from "../handler.js";
 
-/** The most events, and the most operations, that a term names in one timeline. As many again may be related. */
+/** The most events, and the most operations, that a term names in one timeline. Twice as many may be related. */
 const MOST = 100;
 const GONE = "It is no longer stored: it was purged after its retention, or erased.";
 
@@ -75,7 +75,10 @@ async function gather(
   return {
     events: await viewEvents(db, tenant, [...events.items, ...more.eventIds]),
     operations: await viewOperations(db, tenant, [...operations.items, ...more.operationIds]),
-    truncated: events.next !== null || operations.next !== null || more.eventIds.length >= 2 * MOST,
+    truncated:
+      events.next !== null ||
+      operations.next !== null ||
+      Math.max(more.eventIds.length, more.operationIds.length) >= 2 * MOST,
   };
 }
 
