@@ -219,7 +219,13 @@ test("one operation is settled, retried, canceled and retried again from its tim
   );
   p.resend.faults.clear();
 
-  await open("/timeline?q=doubtful");
+  await open("/search?q=doubtful");
+  await reads(row("doubtful"), "Unknown");
+  await visit("/unknown");
+  await button("Settle…").click();
+  await reads(dialog(), /Settle receipt for doubtful.*north.*doubtful@example.com/s);
+  await visit("/timeline?q=doubtful");
+  await reads(verdicts(), /^May have been sent.*never sent again blindly.*paused/s);
   await button("Settle…").click();
   await dialog().getByLabel("It did not go out").check();
   await giveReason("It is not in the provider's log", "Settle");
@@ -244,6 +250,7 @@ test("a dead letter is dismissed, a rule is tried, projections are rebuilt and a
   await p.reaches("forgotten", "accepted");
   await open("/dead-letters");
   await button("Dismiss…").click();
+  await reads(dialog(), /Dismiss unreadable stripe.*north/s);
   await giveReason("A test post", "Dismiss");
   await reads(page.getByRole("main"), "No dead letters");
 
@@ -294,8 +301,73 @@ test("a viewer is told why an action is closed, and is signed out when revoked",
   await open("/timeline?q=watched", secret);
   expect(await whyNot("Second copy…")).toMatch("needs an operator's token");
   await reads(page.getByRole("region", { name: "Email" }), "Viewers see no content");
+  await reads(page.getByRole("region", { name: "Email" }), "w***@example.com");
+  expect(await page.getByRole("link", { name: "***@" }).count()).toBe(0);
+  await api.addSuppression({ tenant: "north", address: "quiet@example.com" });
+  await visit("/suppressions");
+  await row("q***@example.com").waitFor();
+  expect(await page.getByRole("link", { name: "***@" }).count()).toBe(0);
   await api.revokeToken({ name: "watcher" });
   await reads(page.getByRole("alert"), "revoked");
+});
+
+test("a tenant's operator sees a pause for every tenant, and cannot end it", async () => {
+  await api.pause({ kind: "rule", name: "receipt", reason: "South has not paid" });
+  try {
+    await open("/pauses", (await api.createToken({ name: "northerner", role: "operator", tenant: "north" })).secret);
+    await reads(page.getByRole("region", { name: "Rules" }), /receipt\s+Paused/);
+    expect(await whyNot("Resume…")).toMatch("every tenant");
+    expect(await page.getByRole("main").innerText()).not.toContain("South");
+  } finally {
+    await api.resume({ kind: "rule", name: "receipt" });
+  }
+});
+
+describe("an event that is a dead letter of two rules, behind a page of unreadable ones", () => {
+  beforeAll(async () => {
+    await pay("twofold", { fault: "it has no lines" });
+    await until(() => p.count("oncepost.dead_letters where record_id = 'twofold'"));
+    await p.system.query(`
+      insert into oncepost.dead_letters (id, tenant, source, event_id, rule, cause)
+      select gen_random_uuid(), tenant, source, event_id, 'retired', 'it is old' from oncepost.dead_letters where record_id = 'twofold'`);
+    await p.system.query(`
+      insert into oncepost.dead_letters (id, tenant, source, cause)
+      select gen_random_uuid(), 'north', 'stripe', 'not JSON' from generate_series(1, 50)`);
+  });
+  afterAll(() => p.system.query("update oncepost.dead_letters set resolved_at = now()"));
+
+  test("is reached by replaying all, but not by replaying the unreadable cause", async () => {
+    await open("/dead-letters");
+    await row("not JSON").first().waitFor();
+    expect(await button("Replay all…").getAttribute("aria-disabled")).not.toBe("true");
+    await button(/not JSON/).click();
+    expect(await whyNot("Replay this cause…")).toMatch("could not be read");
+  });
+
+  test("is replayed only for the selected rule", async () => {
+    await open("/dead-letters");
+    await button("Older").click();
+    await row("it is old").getByRole("checkbox").check();
+    await button("Replay selected…").click();
+    await reads(dialog(), "Previewed");
+    expect(await dialog().innerText()).not.toContain("it has no lines");
+  });
+
+  test("is not replayed from a list of what its rule has decided", async () => {
+    await p.decided(await pay("listed"));
+    await open("/search?view=events&rule=receipt");
+    await button("Replay all that match…").click();
+    await reads(dialog(), "Previewed");
+    expect(await dialog().innerText()).toContain("Already");
+    expect(await dialog().innerText()).not.toContain("it has no lines");
+  });
+});
+
+test("a backfill can be for all tenants, as a shared source needs", async () => {
+  await open("/jobs");
+  await button("Backfill…").click();
+  const [request] = await Promise.all([page.waitForRequest(/backfill/), button("Preview", dialog()).click()]);
+  expect(request.postDataJSON()).toEqual({ source: expect.any(String) });
 });
 
 test("every page loads and fits a narrow screen, and the console says when it has lost touch", async () => {

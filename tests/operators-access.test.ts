@@ -151,7 +151,9 @@ test("a tenant's token reaches nothing of another tenant, or of none, through an
       );
       if (answer.tally) jobs.push(answer);
       const isEcho = (key, value) => key === "params" || (!reads(route) && value === input.address);
-      const text = JSON.stringify(answer, (key, value) => (isEcho(key, value) ? undefined : value));
+      // A pause for every tenant is north's too, but its reason is not.
+      const shown = (value) => (value?.pausedAt && value.tenant === "" ? { ...value, tenant: "north" } : value);
+      const text = JSON.stringify(answer, (key, value) => (isEcho(key, value) ? undefined : shown(value)));
       const leaked = [THEIRS, '"south"', '"tenant":""', '"tenant":null', ...theirIds].filter((one) =>
         text.includes(one),
       );
@@ -170,6 +172,17 @@ test("a tenant's token reaches nothing of another tenant, or of none, through an
     counts: { parked: 0, deadLetters: 0, pending: 0, failed: 0, unknown: 0 },
   });
   await eventually(async () => expect((await api.overview()).totals.events).toBe(6));
+});
+
+test("a tenant sees a pause for every tenant, and its token neither reads the reason nor ends it", async () => {
+  const rule = { kind: "rule", name: "pausable" };
+  const shared = ({ items }) => items.filter(({ tenant }) => tenant !== "north");
+  expect(shared(await api.pauses({ tenant: "north" }))).toMatchObject([{ ...rule, tenant: "", reason: THEIRS }]);
+  expect((await api.backlog({ tenant: "south" })).counts.paused).toBe(2);
+  for (const answer of [await north.pauses(), await north.pause({ ...rule, reason: "ours" }), await north.resume(rule)])
+    expect(shared(answer)).toMatchObject([{ ...rule, tenant: "", reason: null }]);
+  expect(await statusOf(north.resume(rule))).toBe(404);
+  expect(await o.count("oncepost.pauses where tenant = ''")).toBe(1);
 });
 
 test("a search for something rare gives short pages, whose cursors name no row of another tenant", async () => {

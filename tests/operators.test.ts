@@ -348,3 +348,90 @@ test("the overview's figures and the gauges agree with the store", async () => {
   expect(await o.cli("status")).toMatchObject({ code: 0, stdout: expect.stringMatching(/1 parked, 1 failed/) });
   expect(o.system.logs()).not.toMatch(/@example\.com|the-root-token|"level":"error"/);
 });
+
+// These come last, since they leave work behind that the figures above do not count.
+describe("a job keeps to what was chosen and previewed", () => {
+  const confirm = (preview) => o.tally(api.confirmJob({ id: preview.id }));
+
+  test.concurrent("a cancel leaves what failed, or was retried, after its preview", async () => {
+    const set = (order, change) => o.system.query(`update oncepost.operations set ${change} where key = $1`, order);
+    const fail = (order) =>
+      o.system.query(
+        `with failed as (
+          update oncepost.operations set state = 'failed', reason = 'refused', updated_at = now() where key = $1 returning id
+        ) delete from oncepost.queue where operation_id = (select id from failed)`,
+        order,
+      );
+    const since = new Date().toISOString();
+    const orders = ["failed-before", "failed-after", "revived", "readmitted", "tried-again"];
+    await Promise.all(orders.map(async (id) => o.decided(await o.happen("later", id))));
+    await Promise.all(["failed-before", "revived"].map(fail));
+    const preview = async (state) =>
+      o.finished(await api.changeMany({ change: "cancel", rule: "later", since, state }));
+    await set("readmitted", "state = 'skipped', reason = 'suppressed'");
+    const [failed, waiting] = await Promise.all(["failed", undefined].map(preview));
+
+    await fail("failed-after");
+    await api.retry({ id: (await operation("revived")).id });
+    await set("readmitted", "state = 'pending', admitted_at = now(), updated_at = now()");
+    await set("tried-again", "state = 'retrying', reason = 'busy', updated_at = now()");
+    await Promise.all([failed, waiting].map(confirm));
+    const states = await Promise.all(orders.map(async (id) => (await operation(id)).state));
+    expect(states).toEqual(["canceled", "failed", "pending", "pending", "canceled"]);
+  });
+
+  test.concurrent("a replay leaves a dead letter that is newer than its preview", async () => {
+    await o.happen("fragile", "twice-dead", { order: { broken: true } });
+    const { id, eventId } = await o.deadLetter("twice-dead");
+    const preview = await o.finished(await api.replay({ deadLetters: true, q: "twice-dead" }));
+    // Only one rule listens to this event, so the later dead letter takes that rule over.
+    await o.system.query("update oncepost.dead_letters set rule = 'hasty' where id = $1", id);
+    const [later] = await o.system.query(
+      `insert into oncepost.dead_letters (id, tenant, source, event_id, rule, cause)
+       values (gen_random_uuid(), 'north', 'stripe', $1, 'fragile', 'later') returning id`,
+      eventId,
+    );
+    o.shop.put({ id: "twice-dead", broken: false });
+    await confirm(preview);
+    expect(await o.count("oncepost.dead_letters where id = $1 and resolved_at is null", later.id)).toBe(1);
+    expect(await o.count("oncepost.operations where key = 'twice-dead' and rule = 'fragile'")).toBe(0);
+  });
+
+  test.concurrent("a dead letter's id replays it alone", async () => {
+    await o.happen("fragile", "named-dead", { order: { broken: true } });
+    const { id, eventId } = await o.deadLetter("named-dead");
+    const [other] = await o.system.query(
+      `insert into oncepost.dead_letters (id, tenant, source, event_id, rule, cause)
+       values (gen_random_uuid(), 'north', 'stripe', $1, 'hasty', 'other') returning id`,
+      eventId,
+    );
+    const fails = async (filter) => (await o.tally(api.replay({ deadLetters: true, ...filter })))["would fail"] ?? 0;
+    const filters = [{ q: id }, { q: eventId }, { q: other.id }, { letterIds: [other.id] }];
+    expect(await Promise.all(filters.map(fails))).toEqual([1, 1, 0, 0]);
+    await expect(api.replay({ letterIds: [id] })).rejects.toMatchObject({ status: 400 });
+  });
+
+  test.concurrent("a replay by outcome leaves what was decided so after its preview", async () => {
+    await o.happen("fragile", "decided-late", { order: { broken: true } });
+    await o.deadLetter("decided-late");
+    const preview = await o.finished(await api.replay({ q: "decided-late", outcome: "admitted" }));
+    o.shop.put({ id: "decided-late", broken: false });
+    await o.carryOut(api.replay({ q: "decided-late" }));
+    expect([preview.tally, await confirm(preview)]).toEqual([[], {}]);
+  });
+});
+
+test("a timeline keeps to the newest operations of a fact that has very many, and to the one asked for", async () => {
+  await o.happen(PAID, "crowd");
+  await o.reaches("crowd", "accepted");
+  const { id } = await operation("crowd");
+  await o.system.query(`
+    with more as (
+      insert into oncepost.operations (id, event_id, tenant, rule, key, step, recipient, kind, state, due_at, accepted_at)
+      select gen_random_uuid(), event_id, tenant, rule, key, step, n, kind, state, now(), now()
+      from oncepost.operations, generate_series(1, 1000) as n where key = 'crowd' returning id
+    )
+    update oncepost.decisions set operation_ids = operation_ids || array(select id from more) where key = 'crowd'`);
+  const { operations, truncated } = await api.timeline({ q: id });
+  expect([operations.length, operations.at(-1).id, truncated]).toEqual([201, id, true]);
+});
