@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { Database } from "@oncepost/runtime/store/database";
+import { insertDeadLetters, resolveDeadLetters } from "@oncepost/runtime/store/dead-letters";
 import { insertEvents } from "@oncepost/runtime/store/events";
 import { migrate } from "@oncepost/runtime/store/migrate";
 import { sql } from "@oncepost/runtime/store/sql";
@@ -96,6 +97,19 @@ test("an event that another processor has stored since the survey voids the batc
     await expect(insertEvents(db, [event(randomUUID(), null), again])).rejects.toThrow("Another processor");
   }
   expect(await system.query("select id from oncepost.events")).toEqual([{ id }]);
+});
+
+test("a dead letter keeps its time while it is open, and is new when it opens again", async () => {
+  const letter = { id: randomUUID(), tenant: "t", source: "s", cause: "a bug", eventId: randomUUID(), rule: "r" };
+  const fresh = () =>
+    system.query("select from oncepost.dead_letters where created_at > '2020-01-01' and resolved_at is null");
+  await insertDeadLetters(db, [letter]);
+  await system.query("update oncepost.dead_letters set created_at = '2020-01-01'");
+  await insertDeadLetters(db, [letter]);
+  expect(await fresh()).toHaveLength(0);
+  await resolveDeadLetters(db, [letter]);
+  await insertDeadLetters(db, [letter]);
+  expect(await fresh()).toHaveLength(1);
 });
 
 test("a failed transaction names its first fault, not those of the statements behind it", async () => {

@@ -31,7 +31,10 @@ export async function insertDeadLetters(tx: Queryable, letters: readonly DeadLet
       delivery_id: text((l) => l.deliveryId),
       body: bytes((l) => l.body),
     })}
-    on conflict (id) do update set cause = excluded.cause, resolved_at = null where excluded.event_id is not null`);
+    -- One that opens again counts as new, so that no earlier preview covers it.
+    on conflict (id) do update set cause = excluded.cause, resolved_at = null,
+      created_at = case when dead_letters.resolved_at is null then dead_letters.created_at else now() end
+    where excluded.event_id is not null`);
 }
 
 /** Closes the dead letters of events that their rule has now decided. */
