@@ -90,6 +90,30 @@ test("a provider that says yes and sends nothing is found out", async () => {
   await expectRed(["arrived", "recorded"]).finally(() => deliver.mockRestore());
 });
 
+test("an unknown is wrong after a refusal that was stored, and only counted after one that was lost", async () => {
+  const { faults } = rig.providers.keyless;
+  faults.add("rate-limit", { times: 2 });
+  faults.add("accept-then-hang-up");
+  // Both refusals end as unknown. The first is stored as if its dispatcher had died before it could report.
+  await rig.pool.query(`
+    create sequence refusals;
+    create function sabotage() returns trigger language plpgsql as $$ begin
+      if tg_table_name = 'attempts' then
+        if new.answer like '429%' and old.finished_at is null then
+          if nextval('refusals') = 1 then new.answer = null; end if;
+        end if;
+      elsif new.state = 'retrying' and new.reason like '%answered 429%' then
+        new.state = 'unknown'; new.request_id = old.request_id;
+      end if;
+      return new;
+    end $$;
+    create trigger sabotage before update on oncepost.operations for each row execute function sabotage();
+    create trigger sabotage before update on oncepost.attempts for each row execute function sabotage()`);
+  const report = await expectRed(["recorded"]);
+  expect(report.match(/is unknown .*, though every request was refused/g)).toHaveLength(1);
+  expect(report).toContain("3 shown as unknown, of which 2 have no copy in the inbox");
+});
+
 test("a shop that calls every order paid gets mail sent that was not due", async () => {
   const { order } = Traffic.prototype;
   const lie = jest.spyOn(Traffic.prototype, "order").mockImplementation(function (id) {

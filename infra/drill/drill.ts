@@ -44,7 +44,7 @@ export async function drill(rig: Rig, plan: Plan): Promise<Report> {
   // A drill that broke off may have left it dead.
   await rig.servers.postgres!.start();
   await judgeEvents(rig.pool, books, findings);
-  const unknown = await judgeMail(rig.pool, books, findings);
+  const unknowns = await judgeMail(rig.pool, books, findings);
   await judgeProjections(rig, books, findings);
   for (const death of rig.deaths.splice(0)) findings.expect("recovered", false, () => death);
 
@@ -56,7 +56,7 @@ export async function drill(rig: Rig, plan: Plan): Promise<Report> {
     seconds: seconds(),
     orders: books.stories.length,
     ...books.counts,
-    unknown,
+    ...unknowns,
     faults,
     checks,
   };

@@ -39,9 +39,14 @@ export interface OperationRow {
   orderId: string;
   state: string;
   reason: string | null;
+  /** For one that is unknown, the answer that each attempt stored. Null where none was heard or recorded in time. */
+  answers: (string | null)[] | null;
 }
 
-export const OPERATIONS = `select record_id as "orderId", state, reason from oncepost.operations`;
+export const OPERATIONS = `
+  select record_id as "orderId", state, reason,
+    case when state = 'unknown' then array(select answer from oncepost.attempts where id = any(o.attempt_ids)) end as answers
+  from oncepost.operations o`;
 
 export interface ProjectionRow {
   orderId: string;

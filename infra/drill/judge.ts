@@ -2,6 +2,7 @@ import type pg from "pg";
 import { slot, type Books } from "./books.js";
 import { EVENTS, OPERATIONS, scan, UNREADABLE, type EventRow, type OperationRow } from "./evidence.js";
 import type { Findings } from "./findings.js";
+import type { Unknowns } from "./report.js";
 import { has, PARTS, PAYMENT, story } from "./story.js";
 
 /** Holds the stored events and decisions against the books. */
@@ -40,8 +41,8 @@ export async function judgeEvents(pool: pg.Pool, books: Books, findings: Finding
   });
 }
 
-/** Holds the inbox against the orders and the operations. Gives the number of mails that are shown as unknown. */
-export async function judgeMail(pool: pg.Pool, books: Books, findings: Findings): Promise<number> {
+/** Holds the inbox against the orders and the operations. Counts the mails that are shown as unknown. */
+export async function judgeMail(pool: pg.Pool, books: Books, findings: Findings): Promise<Unknowns> {
   const troubled = new Map<number, OperationRow>();
   const accepted = new Uint8Array(books.stories.length);
   await scan<OperationRow>(pool, OPERATIONS, (operation) => {
@@ -63,11 +64,25 @@ export async function judgeMail(pool: pg.Pool, books: Books, findings: Findings)
     if (books.isDue(order) && has(books.acknowledged[order]!, "paid"))
       findings.expect("arrived", copies > 0 || excused, facts);
     findings.expect("recorded", state === "unknown" || (state === "accepted") === copies > 0, facts);
+    if (operation && wasRefused(operation))
+      findings.expect("recorded", false, () => `${facts()}, though every request was refused`);
   });
 
   for (const { order, what } of books.unwanted) {
     findings.expect("wanted", false, () => (order === undefined ? what : `${books.id(order)} ${what}`));
   }
   findings.checks.wanted.examined = books.counts.mails;
-  return [...troubled.values()].filter(({ state }) => state === "unknown").length;
+  const unknown = [...troubled].filter(([, { state }]) => state === "unknown");
+  return { unknown: unknown.length, unknownWithoutCopy: unknown.filter(([order]) => !books.copies[order]).length };
+}
+
+/** Any 4xx says that nothing was taken, except a conflict and a request that was cut off. */
+const REFUSAL = /^4(?!09|99)\d\d\b/;
+
+/**
+ * Whether an unknown leaves no room for doubt. It goes by the answers that were stored, not by those that the provider
+ * gave: one that was lost to a kill, a freeze or a dead Postgres is an honest reason not to know.
+ */
+function wasRefused({ answers }: OperationRow): boolean {
+  return !!answers?.length && answers.every((answer) => REFUSAL.test(answer ?? ""));
 }

@@ -2,7 +2,14 @@ import { groupBy } from "@oncepost/core/collections";
 import { CHECKS, type Check, type CheckName } from "./findings.js";
 import type { Struck } from "./schedule.js";
 
-export interface Report {
+export interface Unknowns {
+  /** Operations that are shown as unknown at the end. */
+  unknown: number;
+  /** Those of them whose mail never arrived. */
+  unknownWithoutCopy: number;
+}
+
+export interface Report extends Unknowns {
   passed: boolean;
   seed: number;
   seconds: number;
@@ -12,8 +19,6 @@ export interface Report {
   /** Those that got another answer or none, and were posted again. */
   retries: number;
   mails: number;
-  /** Operations that are shown as unknown at the end. */
-  unknown: number;
   faults: Struck[];
   checks: Record<CheckName, Check>;
 }
@@ -25,7 +30,7 @@ export function faultLine({ fault, hit, recoverySeconds }: Struck): string {
 }
 
 export function formatReport(report: Report): string {
-  const { seed, seconds, orders, deliveries, retries, mails, unknown, faults } = report;
+  const { seed, seconds, orders, deliveries, retries, mails, unknown, unknownWithoutCopy, faults } = report;
   const recoveries = [...groupBy(faults, ({ fault }) => fault)]
     .sort(([one], [other]) => one.localeCompare(other))
     .map(
@@ -41,7 +46,8 @@ export function formatReport(report: Report): string {
   });
   return [
     `Seed ${seed}: ${count(deliveries)} deliveries and ${count(faults.length)} faults in ${count(seconds)} s`,
-    `${count(orders)} orders, ${count(retries)} deliveries retried, ${count(mails)} emails, ${count(unknown)} shown as unknown`,
+    `${count(orders)} orders, ${count(retries)} deliveries retried, ${count(mails)} emails`,
+    `${count(unknown)} shown as unknown, of which ${count(unknownWithoutCopy)} have no copy in the inbox`,
     ...(faults.length > 0 ? ["", "Seconds until new mail flowed on every partition:", ...recoveries] : []),
     "",
     ...checks,
