@@ -19,15 +19,29 @@ export interface Command {
 // process group, so it can never hit a stranger who was given a recycled pid.
 const TETHER = `exec 4<&0; ( (read _ <&4; kill -s CONT 0; kill -s "$0" 0) >/dev/null 2>&1 & ); exec "$@" </dev/null 4<&-`;
 
+const running = new Set<ChildProcess>();
+
 /** Starts a program that cannot outlive this process. Ctrl-C does not reach it, so that we choose the order of stopping. */
 export function spawnTethered(command: Command, output: number | "pipe" | "inherit" | "ignore"): ChildProcess {
-  return spawn("/bin/sh", ["-c", TETHER, command.orphanSignal ?? "KILL", command.file, ...command.args], {
+  const child = spawn("/bin/sh", ["-c", TETHER, command.orphanSignal ?? "KILL", command.file, ...command.args], {
     ...command.user,
     cwd: command.cwd,
     env: { ...process.env, ...command.env },
     detached: true,
     stdio: ["pipe", output, output, command.descriptor ?? "ignore"],
   });
+  if (child.pid) running.add(child.once("exit", () => running.delete(child)));
+  return child;
+}
+
+/** Ends every tethered program as our own death would, and waits, so that none writes a file afterwards. */
+export async function endTethered(): Promise<void> {
+  // A set's iterator also visits those that are started meanwhile.
+  for (const child of running) {
+    for (const each of running) each.stdin!.destroy();
+    child.ref();
+    await once(child, "exit");
+  }
 }
 
 export function lastLines(output: string): string {
