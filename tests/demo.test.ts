@@ -1,6 +1,6 @@
-import { spawn } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { existsSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -45,10 +45,25 @@ async function npmStart(env = {}) {
 
 const servers = () => JSON.parse(readFileSync(join(dataDir, "stack.json"), "utf8"));
 
-test("with nothing set, it plays its story and keeps running", async () => {
-  const run = await npmStart();
-  await until(() => run.output.includes("Try next"), 120_000).catch(() => Promise.reject(new Error(run.output)));
+test("it plays its story on its own servers, whichever the environment names, and keeps running", async () => {
+  let connections = 0;
+  const live = createServer((socket) => (connections++, socket.destroy())).unref();
+  await once(live.listen(0, "127.0.0.1"), "listening");
+  const address = `127.0.0.1:${live.address().port}`;
+  const run = await npmStart({
+    DATABASE_URL: `postgres://${address}/live`,
+    KAFKA_BROKERS: address,
+    KAFKA_TLS: "true",
+    REDIS_URL: `redis://${address}`,
+    SCHEMA_REGISTRY_URL: `http://${address}`,
+    PGSSLMODE: "require",
+  });
+  await until(() => connections || run.output.includes("Try next"), 120_000).catch(() =>
+    Promise.reject(new Error(run.output)),
+  );
+  expect(connections).toBe(0);
   for (const words of [
+    "ignores DATABASE_URL, KAFKA_BROKERS",
     "admitted: the fact is new",
     "stored once, delivered 2 times",
     "duplicate: the fact already has its operation",
@@ -66,7 +81,18 @@ test("with nothing set, it plays its story and keeps running", async () => {
   await run.exited;
 }, 150_000);
 
-test("after that kill -9, and with its variables set, it talks to what they name, and Ctrl-C stops every server", async () => {
+test("it starts again after that kill -9, and fails aloud when its services are killed", async () => {
+  const run = await npmStart({ STRIPE_WEBHOOK_SECRET: "whsec_given" });
+  await until(() => run.output.includes("Its console"), 120_000);
+  const services = execFileSync("pgrep", ["-P", String(run.child.pid), "-f", "oncepost.js start"], {
+    encoding: "utf8",
+  });
+  process.kill(Number(services), "SIGKILL");
+  expect(await run.exited).toBe(1);
+  expect(run.output).toContain("oncepost: The services were killed by SIGKILL.");
+}, 150_000);
+
+test("with its variables set, it talks to what they name, and Ctrl-C stops every server", async () => {
   const [shop, resend] = await Promise.all([startShop(), startResend({ apiKey: "re_given" })]);
   const run = await npmStart({
     STRIPE_WEBHOOK_SECRET: "whsec_given",
@@ -92,6 +118,8 @@ test("after that kill -9, and with its variables set, it talks to what they name
   await until(() => resend.inbox.length);
 
   const { KAFKA_BROKERS, DATABASE_URL } = servers();
+  // Nothing that the stand-ins' runs left unsent may reach a real mailer.
+  expect(existsSync(join(dataDir, "send/postgres"))).toBe(true);
   run.child.kill("SIGINT");
   expect(await run.exited).toBe(0);
   for (const url of [`kafka://${KAFKA_BROKERS}`, DATABASE_URL, run.url])

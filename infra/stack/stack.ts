@@ -25,6 +25,8 @@ export type StackEnv = Partial<Record<(typeof VARIABLES)[Need], string>>;
 export interface StackOptions {
   dataDir: string;
   needs: Need[];
+  /** Mail really goes out. Such a stack keeps its data apart, or it would send what a rehearsal left queued or parked. */
+  sends?: boolean;
   brokers?: 1 | 3;
   /** Where to look for servers that are already there. Pass `{}` for a private stack. */
   environment?: NodeJS.ProcessEnv;
@@ -56,8 +58,11 @@ export function defaultDataDir(): string {
  */
 export async function startStack(options: StackOptions): Promise<Stack> {
   const { environment = process.env, log = () => {}, onDeath = console.error } = options;
-  const site: Site = { dataDir: resolve(options.dataDir), log, onDeath };
-  const release = await claim(site.dataDir);
+  const dataDir = resolve(options.dataDir);
+  // A database and its Kafka belong together, so the data of one never changes under the other.
+  const apart = options.sends && !environment[VARIABLES.kafka] && !environment[VARIABLES.postgres];
+  const site: Site = { dataDir: apart ? join(dataDir, "send") : dataDir, log, onDeath };
+  const release = await claim(dataDir, site);
   const env: StackEnv = {};
   const servers: Stack["servers"] = { kafka: [] };
   const containers: Container[] = [];
@@ -108,16 +113,18 @@ export async function startStack(options: StackOptions): Promise<Stack> {
     throw new ConfigError([...new Set(failures)].join("\n"));
   }
 
-  writeFileSync(envFile(site.dataDir), JSON.stringify(env), { mode: 0o600 });
+  // Without the prefix, a command would reach other people's topics on a Kafka that was given.
+  const shared = { ...env, ONCEPOST_TOPIC_PREFIX: environment.ONCEPOST_TOPIC_PREFIX || undefined };
+  writeFileSync(envFile(dataDir), JSON.stringify(shared), { mode: 0o600 });
   const registryReady = servers.registry?.start() ?? Promise.resolve();
   registryReady.catch((error: unknown) => stopping ?? log(describeError(error)));
   return { env, servers, registryReady, stop };
 }
 
-/** The variables of the stack that another process is running on this folder, if there is one. */
+/** The variables of the stack that another process is running on this folder, if any. None while it starts. */
 export async function runningStack(dataDir: string): Promise<StackEnv | undefined> {
-  if (!existsSync(envFile(dataDir)) || !(await isLocked(dataDir))) return undefined;
-  return JSON.parse(readFileSync(envFile(dataDir), "utf8"));
+  if (!existsSync(dataDir) || !(await isLocked(dataDir))) return undefined;
+  return existsSync(envFile(dataDir)) ? JSON.parse(readFileSync(envFile(dataDir), "utf8")) : {};
 }
 
 async function inDocker(need: Need, site: Site, missing: MissingProgram): Promise<Container> {
@@ -133,9 +140,9 @@ function envFile(dataDir: string): string {
   return join(dataDir, "stack.json");
 }
 
-async function claim(dataDir: string): Promise<() => void> {
+async function claim(dataDir: string, site: Site): Promise<() => void> {
   try {
-    mkdirSync(dataDir, { recursive: true, mode: 0o700 });
+    mkdirSync(site.dataDir, { recursive: true, mode: 0o700 });
   } catch (error) {
     throw new ConfigError(`Cannot keep the local stack's data in ${dataDir}: ${describeError(error)}`);
   }

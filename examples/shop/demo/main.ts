@@ -1,14 +1,15 @@
-// What `npm start` runs: the local stack, stand-ins for whatever the environment does not name, and `oncepost start`.
+// What `npm start` runs: the local stack, stand-ins for a shop or mailer that is not named, and `oncepost start`.
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { ConfigError } from "@oncepost/core/config/error";
 import { checkServicePorts } from "@oncepost/infra/stack/ports";
+import { isServerSetting } from "@oncepost/infra/stack/server-settings";
 import { localSignIn } from "@oncepost/infra/stack/sign-in";
 import { defaultDataDir, startStack, type Stack } from "@oncepost/infra/stack/stack";
 import { spawnTethered } from "@oncepost/infra/stack/tether";
 import { portOf } from "@oncepost/runtime/service/settings";
-import { startStandIns } from "./stand-ins.js";
+import { hasRealMailer, startStandIns } from "./stand-ins.js";
 import { playStory } from "./story.js";
 
 const CLI = fileURLToPath(new URL("../../../packages/cli/bin/oncepost.js", import.meta.url));
@@ -28,19 +29,32 @@ async function run(stack: Stack): Promise<number> {
 
   async function narrate(): Promise<unknown> {
     while (!(await isReady(ingress))) await sleep(25);
+    const link = signIn.publish(`http://127.0.0.1:${portOf("console")}`);
     if (story) await playStory({ ...story, ingress, databaseUrl: stack.env.DATABASE_URL! });
     else console.log(`Ready. Webhooks go to ${ingress}/hooks/shop/stripe and ${ingress}/hooks/shop/resend.`);
-    console.log(`  Its console, signed in    ${signIn.link}`);
+    console.log(`  Its console, signed in    ${link}`);
     return exited;
   }
 
   try {
     await Promise.race([interrupted, exited, narrate()]);
+    // Only until we signal them ourselves does this tell of a death that nobody asked for.
+    if (oncepost.signalCode) throw new ConfigError(`The services were killed by ${oncepost.signalCode}.`);
   } finally {
     oncepost.kill("SIGTERM");
     await exited;
+    signIn.withdraw();
   }
   return oncepost.exitCode ?? 0;
+}
+
+/** The environment may name a live installation, which the demo's rules and servers would harm. */
+function ignoreOtherServers(): void {
+  const names = Object.keys(process.env).filter((name) => process.env[name] && isServerSetting(name));
+  if (names.length > 0) console.log(`The demo runs servers of its own, and ignores ${names.sort().join(", ")}.`);
+  // An empty value also masks a `.env` file, in which only Redis could get past the stack's own variables.
+  for (const name of [...names, "REDIS_URL"]) process.env[name] = "";
+  delete process.env.PGSSLMODE;
 }
 
 function isReady(url: string): Promise<boolean> {
@@ -50,9 +64,11 @@ function isReady(url: string): Promise<boolean> {
 
 try {
   await checkServicePorts();
+  ignoreOtherServers();
   const starting = startStack({
     dataDir: defaultDataDir(),
     needs: ["kafka", "postgres", "registry"],
+    sends: hasRealMailer(),
     log: console.log,
   });
   // The servers end with this process, so an early Ctrl-C need not wait for them.

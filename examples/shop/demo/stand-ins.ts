@@ -15,6 +15,10 @@ export interface Stage {
   stripeSecret: string;
 }
 
+export function hasRealMailer(): boolean {
+  return ["RESEND_BASE_URL", "RESEND_API_KEY"].some(setting);
+}
+
 /** Fills in for what the environment does not name. There is a story only when it names nothing. */
 export async function startStandIns(): Promise<{ env: Record<string, string>; story: Stage | undefined }> {
   const alone = !VARIABLES.some(setting);
@@ -24,7 +28,7 @@ export async function startStandIns(): Promise<{ env: Record<string, string>; st
     env[name] = setting(name) ?? (alone ? secret : `whsec_${btoa(crypto.randomUUID())}`);
   }
   const shop = setting("SHOP_API_URL") ? undefined : await startShop();
-  const mailbox = setting("RESEND_BASE_URL") || setting("RESEND_API_KEY") ? undefined : await startResend();
+  const mailbox = hasRealMailer() ? undefined : await startResend();
   if (shop) env.SHOP_API_URL = shop.url;
   if (mailbox) Object.assign(env, { RESEND_BASE_URL: mailbox.url, RESEND_API_KEY: "re_demo" });
   return {

@@ -2,7 +2,8 @@ import { existsSync, readFileSync, statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { parseEnv } from "node:util";
 import { ConfigError } from "@oncepost/core/config/error";
-import { setting } from "@oncepost/runtime/service/settings";
+import { isServerSetting } from "@oncepost/infra/stack/server-settings";
+import { DEFAULT_PORTS, setting } from "@oncepost/runtime/service/settings";
 import type { Command } from "commander";
 
 function configPath(): string {
@@ -26,8 +27,7 @@ function dotEnv(): NodeJS.ProcessEnv {
 
 /** What `.env` says of servers may well be about production. Beside a local stack, these empty values mask it. */
 export function maskedServers(): NodeJS.ProcessEnv {
-  const servers = /^(KAFKA_|SCHEMA_REGISTRY_|(DATABASE|REDIS|ONCEPOST)_URL$|ONCEPOST_(ROOT_)?TOKEN$)/;
-  const names = Object.keys(dotEnv()).filter((name) => servers.test(name));
+  const names = Object.keys(dotEnv()).filter(isServerSetting);
   return Object.fromEntries(names.map((name) => [name, process.env[name] ?? ""]));
 }
 
@@ -40,14 +40,26 @@ function fillEnvironment(variables: NodeJS.ProcessEnv): void {
 export async function enterProject(command: Command): Promise<void> {
   const variables = dotEnv();
   fillEnvironment(
-    Object.fromEntries(Object.entries(variables).filter(([name]) => /^ONCEPOST_.*_(DIR|PORT)$/.test(name))),
+    Object.fromEntries(Object.entries(variables).filter(([name]) => /^ONCEPOST_(.*_DIR|MAILBOX_PORT)$/.test(name))),
   );
   // It leaves the rest to the services that it starts, so that a reload reads it afresh.
   if (command.name() === "dev") return;
-  if (command.helpGroup() !== "Run:" && !setting("DATABASE_URL")) {
-    const { defaultDataDir, runningStack } = await import("@oncepost/infra/stack/stack");
-    const local = await runningStack(defaultDataDir());
-    if (local) fillEnvironment({ ...maskedServers(), ...local });
-  }
+  if (!runsServices(command)) await joinLocalStack();
   fillEnvironment(variables);
+}
+
+/** These have the real mailers, so they must not come upon the queue of `dev`. */
+function runsServices(command: Command): boolean {
+  return !command.parent?.parent && ["start", ...Object.keys(DEFAULT_PORTS)].includes(command.name());
+}
+
+async function joinLocalStack(): Promise<void> {
+  const { defaultDataDir, runningStack } = await import("@oncepost/infra/stack/stack");
+  const local = await runningStack(defaultDataDir());
+  if (!local) return;
+  // A server that the shell names wins, and must not be paired with the rest of another installation.
+  const agrees = (["DATABASE_URL", "KAFKA_BROKERS"] as const).every(
+    (name) => !setting(name) || setting(name) === local[name]?.trim(),
+  );
+  fillEnvironment({ ...maskedServers(), ...(agrees && local) });
 }

@@ -1,9 +1,9 @@
 import { dirname } from "node:path";
-import { ConfigError } from "@oncepost/core/config/error";
 import { localSignIn } from "@oncepost/infra/stack/sign-in";
 import { defaultDataDir, startStack, type Need, type Stack } from "@oncepost/infra/stack/stack";
 import { setting } from "@oncepost/runtime/service/settings";
 import { existingConfigPath, maskedServers } from "../project.js";
+import { checkServers } from "./guard.js";
 import { startMailbox, type Mailbox } from "./mailbox.js";
 import { narrate } from "./narrate.js";
 import { startServices, type Services, type Urls } from "./services.js";
@@ -17,7 +17,7 @@ export interface DevOptions {
 /** Runs the project on the local stack until it is told to stop, and again after each change. */
 export async function dev(options: DevOptions, stopSignal: () => Promise<void>): Promise<void> {
   const root = dirname(existingConfigPath());
-  checkKafka();
+  checkServers(process.env, options.send ?? false);
   const mailbox = options.send ? undefined : await catchMail();
   const stack = await startServers(options);
   // Until here Ctrl-C ends this process at once, even in mid-download, and the servers with it.
@@ -29,7 +29,8 @@ export async function dev(options: DevOptions, stopSignal: () => Promise<void>):
     startServices(
       { ...environment(stack, mailbox), ...signIn.env },
       {
-        onReady: (urls) => announce(urls, mailbox, signIn.link),
+        onReady: (urls) => announce(urls, mailbox, signIn.publish(urls.console)),
+        onEnd: signIn.withdraw,
         onFailure: () => console.log("Stopped. Waiting for a file to change."),
       },
     );
@@ -52,42 +53,18 @@ export async function dev(options: DevOptions, stopSignal: () => Promise<void>):
   await stack.stop();
 }
 
-/** With a database of its own, `dev` would take events from the real processors and move their offsets. */
-function checkKafka(): void {
-  const brokers = setting("KAFKA_BROKERS")?.split(",") ?? [];
-  const host = brokers.map((broker) => otherHost(`kafka://${broker.trim()}`)).find(Boolean);
-  if (!host || otherHost(setting("DATABASE_URL")) || setting("ONCEPOST_TOPIC_PREFIX")) return;
-  throw new ConfigError(
-    `KAFKA_BROKERS names ${host}, and its events would be taken into a local database. ` +
-      "Unset it to get a local Kafka, or set ONCEPOST_TOPIC_PREFIX to get topics of your own.",
-  );
-}
-
-/** The URL's host, unless it is this machine. */
-function otherHost(url: string | undefined): string | undefined {
-  const host = url && URL.parse(url)?.hostname;
-  return host && !["127.0.0.1", "localhost", "[::1]"].includes(host) ? host : undefined;
-}
-
 function catchMail(): Promise<Mailbox> {
-  const host = otherHost(setting("DATABASE_URL"));
-  if (host) {
-    throw new ConfigError(
-      `DATABASE_URL names ${host}, and all mail that is due there would end in the mailbox and count as sent. ` +
-        "Unset it to get a local database, or pass --send.",
-    );
-  }
   return startMailbox((mail, url) => console.log(`Mail to ${mail.recipient}: ${JSON.stringify(mail.subject)}  ${url}`));
 }
 
-function startServers({ registry }: DevOptions): Promise<Stack> {
+function startServers({ registry, send }: DevOptions): Promise<Stack> {
   console.log("Starting Kafka and Postgres");
   const needs: Need[] = registry ? ["kafka", "postgres", "registry"] : ["kafka", "postgres"];
   function onDeath(message: string): void {
     console.error(`oncepost: ${message}`);
     process.exit(1);
   }
-  return startStack({ dataDir: defaultDataDir(), needs, log: console.log, onDeath });
+  return startStack({ dataDir: defaultDataDir(), needs, sends: send, log: console.log, onDeath });
 }
 
 function environment(stack: Stack, mailbox: Mailbox | undefined): NodeJS.ProcessEnv {
@@ -105,6 +82,6 @@ function announce(urls: Urls, mailbox: Mailbox | undefined, signInLink: string):
 Ready.
   Webhooks  ${urls.ingress}/hooks/{tenant}/{source}
   Mailbox   ${mailbox?.url ?? "none: mail really goes out"}
-  Console   ${urls.console}/${new URL(signInLink).hash}
+  Console   ${signInLink}
 `);
 }

@@ -12,12 +12,14 @@ export interface Services {
 
 interface Listeners {
   onReady(urls: Urls): void;
+  /** They ended, asked or not. */
+  onEnd(): void;
   /** They ended unasked, and have said why. */
   onFailure(): void;
 }
 
 /** Runs `oncepost start` as a child, since only a new process forgets every module that the config has loaded. */
-export function startServices(env: NodeJS.ProcessEnv, { onReady, onFailure }: Listeners): Services {
+export function startServices(env: NodeJS.ProcessEnv, { onReady, onEnd, onFailure }: Listeners): Services {
   const main = fileURLToPath(new URL("../main.js", import.meta.url));
   const child = spawnTethered({ file: process.execPath, args: [main, "start"], env }, "pipe");
   const urls: Partial<Urls> = {};
@@ -40,7 +42,10 @@ export function startServices(env: NodeJS.ProcessEnv, { onReady, onFailure }: Li
       console.log([`${service}:`, `${level}:`, msg, ...pairs].join(" "));
     }
   });
-  const closed = once(child, "close").then(() => stopping || onFailure());
+  const closed = once(child, "close").then(() => {
+    onEnd();
+    if (!stopping) onFailure();
+  });
 
   return {
     async stop() {
