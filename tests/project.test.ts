@@ -126,7 +126,8 @@ test("dev --send keeps its data apart, and commands follow its console to each p
   const dev = new Terminal(`exec node "${CLI}" dev --send`, folder, { ONCEPOST_INGRESS_PORT: String(ingress) });
   const stranger = await serve(0, () => ({ status: 500 }));
   try {
-    await dev.shows(`:${first}/#token`);
+    await dev.shows("Ready.");
+    expect(dev.output).toContain(`:${first}/#token`);
     const kept = (path) => ["postgres", "kafka-1"].filter((server) => existsSync(join(folder, path, server)));
     expect([kept(".oncepost"), kept(".oncepost/send")]).toEqual([[], ["postgres", "kafka-1"]]);
 
