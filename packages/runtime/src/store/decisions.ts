@@ -89,7 +89,7 @@ async function recordRulings(tx: Queryable, installation: string, rulings: Rulin
         queued as (${queueing(sql`(select * from admitted where parent_id is null) as o`)}),
         decided as (${deciding(rulings, intended)}),
         written as (${writingOutbox(wakes, sql`exists (select from admitted)`)})
-      select (select json_agg(outcome order by id) from decided) as outcomes, (select id from written) as "outboxId"`),
+      select to_json(array(select outcome from decided order by id)) as outcomes, (select id from written) as "outboxId"`),
     queueChildren(
       tx,
       wanted.filter(({ parentId }) => parentId),
