@@ -66,7 +66,17 @@ test("operations that are no longer unique double mail", async () => {
 });
 
 test("a store that swallows events loses them, though no mail is missing", async () => {
-  await onWrite("events", "if new.type = 'payment_intent.created' then return null; end if");
+  await onWrite(
+    "events",
+    `if tg_table_name = 'events' then
+      if new.type = 'payment_intent.created' then return null; end if;
+    elsif not exists (select from oncepost.events where id = new.event_id) then return null;
+    end if`,
+  );
+  // One that comes behind a parked event goes whole too. Parked with nothing to decide, it would never drain.
+  await rig.pool.query(
+    "create trigger sabotage before insert on oncepost.parked for each row execute function sabotage()",
+  );
   expect(await expectRed(["stored"])).toMatch(/order-\d+-\d+\.created is lost/);
 });
 
