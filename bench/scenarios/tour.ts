@@ -5,14 +5,16 @@ import { cli } from "../tour/cli.ts";
 import { jobs } from "../tour/jobs.ts";
 import { Leg } from "../tour/leg.ts";
 import { batches, mailers, sources } from "../tour/providers.ts";
-import { bodies, hotResource, rules, tenants } from "../tour/shapes.ts";
+import { accounts, bodies, hotResource, recipients, rules, tenants } from "../tour/shapes.ts";
 
 export const LEGS: Record<string, (leg: Leg) => Promise<void>> = {
   bodies,
   batches,
   "hot-resource": hotResource,
   tenants,
+  accounts,
   rules,
+  recipients,
   sources,
   mailers,
   jobs,

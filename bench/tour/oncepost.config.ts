@@ -2,7 +2,7 @@ import type { Order } from "@oncepost/infra/fakes/shop";
 import { email, env, mailers, records, rule, type ConfigOptions, type Mailer, type TenantOptions } from "oncepost";
 import shop from "../../examples/shop/oncepost.config.ts";
 import { PROVIDERS } from "../../tests/support/providers.ts";
-import { orderOf } from "../harness/orders.ts";
+import { numbers, orderId, orderOf } from "../harness/orders.ts";
 import { tenantSecret, type Variant } from "./variant.ts";
 
 const variant: Variant = JSON.parse(process.env.BENCH_VARIANT ?? "{}");
@@ -23,7 +23,14 @@ const MAILERS: Record<string, (baseUrl: string) => Mailer> = {
 const tenants: Record<string, TenantOptions> = { shop: { from, secrets: { resend: env("RESEND_WEBHOOK_SECRET") } } };
 for (let index = 0; index < (variant.tenants ?? 0); index++) {
   tenants[`t${index}`] = { from, secrets: { stripe: tenantSecret(index) } };
+  if (variant.ownAccounts)
+    tenants[`t${index}`]!.mailers = {
+      default: mailers.resend({ apiKey: `t${index}`, baseUrl: process.env.RESEND_BASE_URL }),
+    };
 }
+// The tally expects each recipient's own order in the subject.
+const templates = { receipt: { subject: "Your receipt for order {{ recipient.id }}, friend" } };
+tenants.club = { from, secrets: { stripe: tenantSecret("club") }, templates };
 for (const [name, url] of Object.entries(variant.mailers ?? {})) {
   tenants[name] = { from, secrets: { stripe: tenantSecret(name) }, mailers: { default: MAILERS[name]!(url) } };
 }
@@ -50,9 +57,22 @@ function receipt(name: string, type: string, suits: (order: Order) => boolean): 
   });
 }
 
+/** The id `FIRST-COUNT` stands for the customers of those orders. */
+function membersOf(id: string): { id: string; address: string }[] {
+  const [first = 0, count = 0] = id.split("-").map(Number);
+  return numbers({ first, count }).map((order) => ({ id: orderId(order), address: `${orderId(order)}@example.com` }));
+}
+
 const { rules: shares = 0, retention } = variant;
 const rules = [
   receipt("receipt", "payment_intent.succeeded", (order) => order.state === "paid"),
+  rule({
+    name: "members",
+    on: { stripe: ["members"] },
+    record: orders.by((event) => event.data.object.metadata.order_id),
+    key: (order) => [order.id],
+    send: email({ to: (order) => membersOf(order.id), template: "receipt" }),
+  }),
   ...Array.from({ length: shares }, (_, index) =>
     receipt(`share-${index}`, "charge.succeeded", (order) => orderOf(order.email) % shares === index),
   ),

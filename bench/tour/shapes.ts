@@ -1,10 +1,15 @@
 // The shop's own job, in shapes that the benchmark's traffic does not have.
 import { randomBytes } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import { flood, floodInParts } from "../harness/load.ts";
+import { numbers } from "../harness/orders.ts";
+import { drained, now } from "../harness/time.ts";
 import { stripeEvent, stripeRequest } from "../harness/webhooks.ts";
 import type { Leg } from "./leg.ts";
 import { tenantSecret } from "./variant.ts";
 
 const PAID = "payment_intent.succeeded";
+const PAUSE_HOLDS_MS = 2000;
 
 export async function bodies(leg: Leg): Promise<void> {
   const count = Math.ceil(leg.few / 4);
@@ -35,6 +40,45 @@ export function tenants(leg: Leg): Promise<void> {
     const index = (order * 7919) % size;
     return stripeRequest(stripeEvent(order), `t${index}`, tenantSecret(index));
   });
+}
+
+/** As when a pause ends, or everyone's reminders fall due. */
+export async function accounts(leg: Leg): Promise<void> {
+  const { trial } = leg;
+  const pause = { kind: "rule", name: "receipt", reason: "benchmark" } as const;
+  await leg.compare("20 receipts for each, due at once, by tenants with their own account", leg.few, async (size) => {
+    await leg.start({ tenants: size, ownAccounts: true });
+    await trial.api.pause(pause);
+    await sleep(PAUSE_HOLDS_MS);
+    const request = (order: number): Buffer =>
+      stripeRequest(stripeEvent(order), `t${order % size}`, tenantSecret(order % size));
+    await floodInParts(trial.ports.ingress, trial.orders(20 * size), (part) => numbers(part).map(request));
+    await trial.caughtUp("events");
+    await drained("events parked", () => trial.storage.number("select count(*) from oncepost.parked"));
+    const startedAt = now();
+    await trial.api.resume(pause);
+    const { lastAt } = await trial.served();
+    await trial.settled();
+    return lastAt - startedAt;
+  });
+}
+
+export async function recipients(leg: Leg): Promise<void> {
+  const { trial } = leg;
+  const mail = async (events: number, each: number): Promise<number> => {
+    const requests = Array.from({ length: events }, () => {
+      const { first } = trial.orders(each);
+      const event = stripeEvent(first, "members", { metadata: { order_id: `${first}-${each}` } });
+      return stripeRequest(event, "club", tenantSecret("club"));
+    });
+    const { startedAt } = await flood(trial.ports.ingress, requests);
+    const { lastAt } = await trial.served();
+    await trial.settled();
+    return lastAt - startedAt;
+  };
+  await leg.start();
+  await leg.compare("One event, by its recipients", 5 * leg.few, (count) => mail(1, count));
+  await leg.compare(`Events with ${5 * leg.few} recipients each`, 10, (count) => mail(count, 5 * leg.few));
 }
 
 export function rules(leg: Leg): Promise<void> {

@@ -2,6 +2,8 @@
 export interface Variant {
   /** Tenants `t0`, `t1` and so on, each with a secret of its own. */
   tenants?: number;
+  /** Each of those has its own account at the provider. */
+  ownAccounts?: boolean;
   /** Rules that all listen to the same event. Each order suits exactly one. */
   rules?: number;
   /** The secret of each further source. */

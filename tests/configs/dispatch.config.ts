@@ -53,6 +53,8 @@ export default defineConfig({
     forOrder("receipt"),
     forOrder("reminder", { at: "3d", expires: "5d" }),
     forOrder("team", { to: (order) => order.team }),
+    forOrder("counted", { to: (order) => (console.log("listed"), order.team) }),
+    forOrder("invoice", { attachments: [{ filename: "invoice.txt", content: "42" }] }),
     forMail("keyed", { idempotencyKey: { window: "24h" } }),
     forMail("searched", {
       lookUp: async ({ get, operationId }) => (await get({ query: { reference: operationId } }))[0],

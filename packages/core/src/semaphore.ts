@@ -34,6 +34,17 @@ export class Semaphore {
     }
   }
 
+  /** Takes permits, and gives a function that gives back all but so many of those still held. */
+  async hold(permits: number): Promise<(keep: number) => void> {
+    await this.take(permits);
+    let held = permits;
+    return (keep) => {
+      const spare = Math.max(0, held - keep);
+      held -= spare;
+      this.give(spare);
+    };
+  }
+
   async with<Result>(work: () => Promise<Result>): Promise<Result> {
     await this.take();
     try {

@@ -15,6 +15,8 @@ import { tickAfterSends } from "./ticks.js";
 import { settleUnknown } from "./unknown.js";
 
 const POLL_MS = 1000;
+const UNTIL_WOKEN_MS = 60_000;
+const POLLING = { routine: true, atOnce: true, onlyReads: true };
 
 export async function start(service: Service): Promise<void> {
   const [store, shared] = await Promise.all([
@@ -26,20 +28,19 @@ export async function start(service: Service): Promise<void> {
   const lanes = new Lanes(dispatcher);
 
   // The rows decide. This finds retries, delayed sends, and work whose message was lost.
+  const finding = service.loop("find due work", async () => {
+    for (const lane of await store.db.transaction(dueLanes, POLLING)) lanes.wake(lane);
+    return UNTIL_WOKEN_MS;
+  });
+  // Apart from the above, which takes longer the more lanes there are. Pauses that are not refreshed hold every lane.
   let halted = false;
-  service.loop("find due work", async () => {
+  service.loop("read the pauses", async () => {
     const wasHalted = halted;
     halted = await dispatcher.restore.isHalted();
     if (halted && !wasHalted) service.log.error(HALTED);
-    // Pauses that are not refreshed hold every lane.
     if (halted) return POLL_MS;
-    const [pauses, due] = await store.db.transaction((tx) => Promise.all([activePauses(tx), dueLanes(tx)]), {
-      routine: true,
-      atOnce: true,
-      onlyReads: true,
-    });
-    dispatcher.pauses.refresh(pauses);
-    for (const lane of due) lanes.wake(lane);
+    dispatcher.pauses.refresh(await store.db.transaction(activePauses, POLLING));
+    finding.wake();
     return POLL_MS;
   });
   settleUnknown(dispatcher);

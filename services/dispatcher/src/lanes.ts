@@ -9,6 +9,10 @@ import { sendFirst } from "./send.js";
 /** The most operations in one round, which loads their records together. */
 const ROUND_OPERATIONS = 400;
 const ROUNDS_PER_LANE = 4;
+/** In the rounds of all lanes, so that memory does not follow the backlog when many accounts have mail due. */
+const OPERATIONS_AT_ONCE = 4000;
+/** Until a lane has shown that its mail can share requests. Mail that cannot is often large, too. */
+const FIRST_PER_REQUEST = 10;
 /** A round whose records take longer than this stops counting against its account, which other tenants may share. */
 const SLOW_RECORDS_MS = 250;
 /** A request that has waited this long for its turn is dropped, and its operations are checked afresh. */
@@ -29,6 +33,9 @@ interface Active {
 export class Lanes {
   readonly #dispatcher: Dispatcher;
   readonly #active = new Map<string, Active>();
+  /** How many operations a request took in each lane's last round. */
+  readonly #perRequest = new Map<string, number>();
+  readonly #room = new Semaphore(() => OPERATIONS_AT_ONCE);
 
   constructor(dispatcher: Dispatcher) {
     this.#dispatcher = dispatcher;
@@ -70,20 +77,20 @@ export class Lanes {
     const { lane, limiter, effect } = route;
     await active.rounds.take();
     const fairShare = Math.ceil(limiter.breadth / (2 + limiter.ahead.waiting));
-    let requests = Math.min(fairShare, Math.ceil(ROUND_OPERATIONS / effect.batchSize));
-    await limiter.ahead.take(requests);
-    const keep = (count: number): void => {
-      if (count < requests) limiter.ahead.give(requests - count);
-      requests = Math.min(requests, count);
-    };
+    const perRequest = Math.min(effect.batchSize, this.#perRequest.get(laneKey(lane)) ?? FIRST_PER_REQUEST);
+    const requests = Math.min(fairShare, Math.ceil(ROUND_OPERATIONS / perRequest));
+    const keep = await limiter.ahead.hold(requests);
+    const most = requests * perRequest;
+    const keepRoom = await this.#room.hold(most);
     const end = (): void => {
       keep(0);
+      keepRoom(0);
       active.rounds.give();
       this.#forgetIfIdle(lane, active);
     };
 
+    if (this.#dispatcher.service.stopping.aborted) return end();
     active.due = false;
-    const most = requests * effect.batchSize;
     const payloads = this.#dispatcher.payloadReaders.has(route.step);
     const reserved = await this.#dispatcher.reserve({ ...lane, most, payloads }).catch((error: unknown) => {
       end();
@@ -93,17 +100,22 @@ export class Lanes {
     // Large payloads can cut a round short, so only an empty one proves that nothing is left.
     if (reserved.length === most || reserved.some(({ event }) => (event.payload?.length ?? 0) > 16_384))
       active.due = true;
-    keep(Math.ceil(reserved.length / effect.batchSize));
-    this.#dispatcher.detach("dispatch", this.#round(route, reserved, payloads, keep).finally(end));
+    keepRoom(reserved.length);
+    // A round that waits for its records or its account must not hold up the other accounts.
+    const waited = setTimeout(keepRoom, SLOW_RECORDS_MS, 0);
+    keep(Math.ceil(reserved.length / perRequest));
+    const round = this.#round(route, reserved, payloads, keep).finally(() => clearTimeout(waited));
+    this.#dispatcher.detach("dispatch", round.finally(end));
   }
 
   /** Ends when each of its operations has started, or is back in the queue. */
   async #round(route: Route, reserved: Reserved[], payloads: boolean, keep: (requests: number) => void): Promise<void> {
     const dispatcher = this.#dispatcher;
     const slow = setTimeout(keep, SLOW_RECORDS_MS, 0);
-    const { attempts, amendments, unavailable } = await prepare(dispatcher, route, reserved).finally(() =>
+    const { attempts, amendments, unavailable, perRequest } = await prepare(dispatcher, route, reserved).finally(() =>
       clearTimeout(slow),
     );
+    if (perRequest) this.#perRequest.set(laneKey(route.lane), perRequest);
     const putBack = (some: Reserved[]): Promise<void> =>
       this.#amend(
         route,

@@ -26,6 +26,8 @@ export interface Prepared {
   amendments: Amendment[];
   /** Nothing could be checked, as the records' owner is down. */
   unavailable: boolean;
+  /** How many operations like these a request takes, on average. Undefined when none was rendered. */
+  perRequest: number | undefined;
 }
 
 /** Checks reserved operations, renders those that are still right to send, and freezes them into requests. */
@@ -75,7 +77,9 @@ export async function prepare(dispatcher: Dispatcher, route: Route, reserved: Re
   });
   await Promise.all(rendering);
 
-  const attempts = intoRequests(route, ready).flatMap((request) => {
+  const bySize = [...groupBy(ready, (one) => requestSize(route, one))];
+  const requests = bySize.flatMap(([size, group]) => chunks(group, size));
+  const attempts = requests.flatMap((request) => {
     try {
       return [freeze(route, request)];
     } catch (error) {
@@ -87,6 +91,8 @@ export async function prepare(dispatcher: Dispatcher, route: Route, reserved: Re
     attempts,
     amendments,
     unavailable: rechecks.length > 0 && rechecks.every(({ kind }) => kind === "unavailable"),
+    perRequest:
+      Math.round(ready.length / bySize.reduce((sum, [size, { length }]) => sum + length / size, 0)) || undefined,
   };
 }
 
@@ -144,10 +150,8 @@ function amendment(
 }
 
 /** Operations that are due together share a request where the provider takes a batch whole. */
-function intoRequests({ effect }: Route, ready: readonly Ready[]): Ready[][] {
-  const sizeFor = ({ message, operation }: Ready): number =>
-    effect.batchable?.(message) === false ? 1 : Math.min(effect.batchSize, operation.batchLimit ?? Infinity);
-  return [...groupBy(ready, sizeFor)].flatMap(([size, group]) => chunks(group, size));
+function requestSize({ effect }: Route, { message, operation }: Ready): number {
+  return effect.batchable?.(message) === false ? 1 : Math.min(effect.batchSize, operation.batchLimit ?? Infinity);
 }
 
 function freeze(route: Route, request: readonly Ready[]): Attempt {

@@ -1,4 +1,5 @@
-import { evaluate, type Planned, type Refusal } from "@oncepost/core/rules/evaluate";
+import { obtain } from "@oncepost/core/collections";
+import { evaluate, type Admission, type Planned, type Refusal } from "@oncepost/core/rules/evaluate";
 import { RuleEvent } from "@oncepost/core/rules/event";
 import { hindrance } from "@oncepost/core/rules/hindrance";
 import type { Subject } from "@oncepost/core/rules/step";
@@ -26,7 +27,9 @@ export async function recheck(
 ): Promise<Recheck[]> {
   const { tenant, rule } = route;
   const onRead = (): unknown => payloadReaders.add(route.step);
-  const questions = operations.map(({ event, recordId }) => ({
+  // The recipients of one event share its verdict, which plans for them all.
+  const asking = new Map(operations.map((operation) => [questionKey(operation), operation]));
+  const questions = [...asking.values()].map(({ event, recordId }) => ({
     tenant,
     rule,
     event: new RuleEvent(event, config.sources[event.source], onRead),
@@ -34,16 +37,23 @@ export async function recheck(
     recordId: recordId === null || recordId.includes("\uFFFD") ? undefined : recordId,
   }));
   const verdicts = await evaluate(config, questions, reader, "patient");
+  const verdictOf = new Map([...asking.keys()].map((key, index) => [key, verdicts[index]!]));
+  const indexes = new Map<Admission, Map<string, Planned>>();
+  const plannedFor = (verdict: Admission, recipient: string): Planned | undefined =>
+    obtain(
+      indexes,
+      verdict,
+      () => new Map(verdict.planned.filter(({ step }) => step === route.step).map((one) => [one.target.id, one])),
+    ).get(recipient);
   const now = Date.now();
-  return operations.map((operation, index): Recheck => {
-    const verdict = verdicts[index]!;
+  return operations.map((operation): Recheck => {
+    const verdict = verdictOf.get(questionKey(operation))!;
     if (verdict.kind !== "admit") return verdict;
     if (verdict.key !== operation.key) return { kind: "skip", reason: "the event now gives another key" };
     if (operation.imported) return { kind: "hindered", reason: "its key was imported as already sent" };
     if (rule.shadow) return { kind: "hindered", reason: "the rule is in shadow mode" };
-    const ofStep = verdict.planned.filter(({ step }) => step === route.step);
-    const planned = ofStep.find(({ target }) => target.id === operation.recipient);
-    const fault = (planned ?? ofStep.find(({ target }) => target.id === ""))?.fault;
+    const planned = plannedFor(verdict, operation.recipient);
+    const fault = (planned ?? plannedFor(verdict, ""))?.fault;
     if (fault !== undefined) return { kind: "fault", reason: fault };
     if (!planned) {
       const standsIn = operation.recipient === "" && operation.address === null;
@@ -60,4 +70,8 @@ export async function recheck(
     const reason = hindrance(verdict.subject, planned, operation.suppressions, now);
     return reason ? { kind: "hindered", reason } : { kind: "send", subject: verdict.subject, planned };
   });
+}
+
+function questionKey({ event, recordId }: Operation): string {
+  return event.id + (recordId ?? "");
 }

@@ -6,6 +6,7 @@ import { accept } from "@oncepost/runtime/store/operations";
 import type { Operation } from "@oncepost/runtime/store/queue";
 import {
   anyCheckDue,
+  bodyInDoubt,
   claimRepeat,
   deferDoubt,
   lapsedAttempts,
@@ -26,6 +27,8 @@ const TURN_MS = 2000;
 /** After this, a look-up is no likelier to find the message, and the operation waits for feedback or an operator. */
 const LOOK_UP_MS = 2 * 86_400_000;
 const LOOK_UP_TIMEOUT_MS = 15_000;
+
+type WithBody = Doubt & { body: string | null };
 
 /** Turns lapsed leases into `unknown`, and settles `unknown` wherever that needs no blind resend. */
 export function settleUnknown(dispatcher: Dispatcher): void {
@@ -58,14 +61,15 @@ export function settleUnknown(dispatcher: Dispatcher): void {
   });
 }
 
-async function settle(dispatcher: Dispatcher, doubt: Doubt): Promise<void> {
+async function settle(dispatcher: Dispatcher, leased: Doubt): Promise<void> {
   const { db, config } = dispatcher;
-  const operations = await operationsInDoubt(db, doubt);
+  const operations = await operationsInDoubt(db, leased);
   const open = operations.filter(({ state }) => state === "unknown");
-  if (open.length === 0) return deferDoubt(db, doubt, null);
-  const route = dispatcher.route({ tenant: doubt.tenant, rule: doubt.rule, step: doubt.step });
-  if (!route || dispatcher.pauses.holds(route)) return deferDoubt(db, doubt, backoff(1, 2 * TURN_MS, Infinity));
+  if (open.length === 0) return deferDoubt(db, leased, null);
+  const route = dispatcher.route({ tenant: leased.tenant, rule: leased.rule, step: leased.step });
+  if (!route || dispatcher.pauses.holds(route)) return deferDoubt(db, leased, backoff(1, 2 * TURN_MS, Infinity));
 
+  const doubt = { ...leased, body: await bodyInDoubt(db, leased) };
   const obstacle = lastingObstacle(route, doubt, operations) ?? (await presentObstacle(dispatcher, route, open));
   if (!obstacle) return repeat(dispatcher, route, doubt, operations);
   if (obstacle === UNCHECKED) return deferDoubt(db, doubt, TURN_MS);
@@ -86,7 +90,7 @@ async function settle(dispatcher: Dispatcher, doubt: Doubt): Promise<void> {
 /** Why this request cannot be repeated safely, whatever its rule says. */
 function lastingObstacle(
   { effect, account }: Route,
-  doubt: Doubt,
+  doubt: WithBody,
   operations: readonly Operation[],
 ): string | undefined {
   if (account !== doubt.account) return "the provider account has changed";
@@ -123,7 +127,7 @@ async function presentObstacle(
 async function repeat(
   dispatcher: Dispatcher,
   route: Route,
-  doubt: Doubt,
+  doubt: WithBody,
   operations: readonly Operation[],
 ): Promise<void> {
   if (!(await route.limiter.acquire(Date.now() + TURN_MS))) return deferDoubt(dispatcher.db, doubt, TURN_MS);
@@ -144,7 +148,7 @@ async function repeat(
 async function lookUp(
   { db, metrics }: Dispatcher,
   { effect, limiter }: Route,
-  doubt: Doubt,
+  doubt: WithBody,
   open: readonly Operation[],
 ): Promise<string> {
   const pace = async (): Promise<void> => {

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { groupBy } from "@oncepost/core/collections";
+import { chunks, groupBy } from "@oncepost/core/collections";
 import { describeError } from "@oncepost/core/config/error";
 import { decide, resourceKey, type Outcome, type Undecided } from "@oncepost/core/rules/decide";
 import type { Loop } from "@oncepost/runtime/service/loop";
@@ -23,26 +23,31 @@ export function retryParked(processor: Processor): Loop {
   let inHand = 0;
   service.onStop(() => Promise.all(busy.values()));
 
+  function begin(tenant: string, line: readonly Undecided[]): void {
+    inHand += line.length;
+    const retrying = retry(processor, line)
+      .catch((error: unknown) => service.log.warn(`Parked events stay parked: ${describeError(error)}`))
+      .finally(() => {
+        inHand -= line.length;
+        busy.delete(tenant);
+        loop.wake();
+      });
+    busy.set(tenant, retrying);
+  }
+
   const loop = service.loop("retry parked events", async () => {
     const idle = inHand < MOST_EVENTS ? (await parkedTenants(db)).filter(({ tenant }) => !busy.has(tenant)) : [];
-    const due = idle.filter(({ dueInMs }) => dueInMs <= 0).slice(0, TENANTS_AT_ONCE);
+    const due = idle.filter(({ dueInMs }) => dueInMs <= 0).map(({ tenant }) => tenant);
     if (due.length === 0) return idle[0] ? Math.min(idle[0].dueInMs, POLL_MS) : IDLE_POLL_MS;
-    const leased = await leaseParked(
-      db,
-      due.map(({ tenant }) => tenant),
-    );
-    for (const [tenant, line] of groupBy(leased, ({ event }) => event.tenant)) {
-      inHand += line.length;
-      const retrying = retry(processor, line)
-        .catch((error: unknown) => service.log.warn(`Parked events stay parked: ${describeError(error)}`))
-        .finally(() => {
-          inHand -= line.length;
-          busy.delete(tenant);
-          loop.wake();
-        });
-      busy.set(tenant, retrying);
+    let leased = 0;
+    // The list costs a look at every tenant with parked events, so it is used up before it is read again.
+    for (const tenants of chunks(due, TENANTS_AT_ONCE)) {
+      if (inHand >= MOST_EVENTS) break;
+      const events = await leaseParked(db, tenants);
+      leased += events.length;
+      for (const [tenant, line] of groupBy(events, ({ event }) => event.tenant)) begin(tenant, line);
     }
-    return leased.length > 0 ? 0 : 50;
+    return leased > 0 ? 0 : 50;
   });
   return loop;
 }

@@ -51,36 +51,51 @@ export interface Refusal {
 
 export type Verdict = Admission | Refusal;
 
+export const NO_ROOM = "it waits its turn, as the events before it call for many operations";
+
 /**
  * Loads the records in batches and asks each rule, giving a verdict for each question in order. It writes nothing and
- * never throws, so the processor, the check at dispatch, previews and the testing kit all use it.
+ * never throws, so the processor, the check at dispatch, previews and the testing kit all use it. Once `room` operations
+ * are planned, the later events are left `unavailable`.
  */
 export async function evaluate(
   config: Config,
   questions: readonly Question[],
   reader: Pick<RecordReader, "read">,
   patience: Patience,
+  room = Infinity,
 ): Promise<Verdict[]> {
-  const verdicts = new Array<Verdict>(questions.length);
-  const wanted: { question: Question; index: number; recordId: string }[] = [];
-  questions.forEach((question, index) => {
-    const named = question.rule.record
-      ? (question.recordId ?? nameRecord(question))
-      : ask(config, question, undefined, undefined);
-    if (typeof named === "string") wanted.push({ question, index, recordId: named });
-    else verdicts[index] = named;
+  const cases = questions.map((question): Case => {
+    const named = question.rule.record && (question.recordId ?? nameRecord(question));
+    return { question, named, loaded: undefined };
   });
-
+  const wanted = cases.filter(({ named }) => typeof named === "string");
   const reads = [...groupBy(wanted, ({ question }) => question.rule.record!.loader)].flatMap(([loader, ofLoader]) =>
     [...groupBy(ofLoader, ({ question }) => question.tenant.name).values()].map(async (group) => {
-      const ids = [...new Set(group.map(({ recordId }) => recordId))];
+      const ids = [...new Set(group.map(({ named }) => named as string))];
       const loaded = await reader.read(group[0]!.question.tenant, loader, ids, patience);
-      for (const { question, index, recordId } of group)
-        verdicts[index] = judge(config, question, recordId, loaded(recordId));
+      for (const one of group) one.loaded = loaded(one.named as string);
     }),
   );
   await Promise.all(reads);
-  return verdicts;
+
+  let planned = 0;
+  let last: Event | undefined;
+  return cases.map(({ question, named, loaded }): Verdict => {
+    if (typeof named === "object") return named;
+    if (planned >= room && question.event !== last) return { kind: "unavailable", recordId: named, reason: NO_ROOM };
+    last = question.event;
+    const verdict = loaded ? judge(config, question, named!, loaded) : ask(config, question, undefined, undefined);
+    if (verdict.kind === "admit") planned += verdict.planned.length;
+    return verdict;
+  });
+}
+
+interface Case {
+  question: Question;
+  /** The record's id, or why there is none. Undefined for a rule with no record. */
+  named: string | Refusal | undefined;
+  loaded: Loaded | undefined;
 }
 
 export function nameRecord({ rule, event }: Question): string | Refusal {
@@ -120,9 +135,9 @@ function ask(
     if (!Array.isArray(parts) || parts.length === 0) throw new Error("`key` must give a list, such as [order.id]");
     const key = bounded("the key", spellKey(parts.map((part) => checkPart("each part of the key", part))));
     const subject = { config, tenant, rule, event, record };
-    const planned = rule.steps.flatMap((step) => plan(subject, step));
+    const planned = withoutOrphans(rule.steps.map((step) => plan(subject, step)));
     if (planned.length === 0) return { kind: "skip", recordId, reason: "there is no recipient" };
-    return { kind: "admit", recordId, key, subject, planned: withoutOrphans(planned) };
+    return { kind: "admit", recordId, key, subject, planned };
   } catch (error) {
     return failure(recordId, error);
   }
@@ -140,15 +155,17 @@ function plan(subject: Subject, step: Step): Planned[] {
 }
 
 /** A step whose earlier step has no recipient would wait for ever. */
-function withoutOrphans(planned: Planned[]): Planned[] {
-  const kept: Planned[] = [];
-  for (const one of planned) {
-    const { after } = one.step;
-    const parents = after === undefined ? undefined : kept.filter(({ step }) => step.name === after);
-    if (parents && parents.length > 1) throw new Error(`no step can follow "${after}", which has several recipients`);
-    if (parents?.length !== 0) kept.push(one);
+function withoutOrphans(bySteps: Planned[][]): Planned[] {
+  if (bySteps.length === 1) return bySteps[0]!;
+  const kept = new Map<string, Planned[]>();
+  for (const planned of bySteps) {
+    if (planned.length === 0) continue;
+    const { name, after } = planned[0]!.step;
+    const parents = after === undefined ? undefined : (kept.get(after)?.length ?? 0);
+    if (parents && parents > 1) throw new Error(`no step can follow "${after}", which has several recipients`);
+    if (parents !== 0) kept.set(name, planned);
   }
-  return kept;
+  return [...kept.values()].flat();
 }
 
 function timeOf(moment: Moment<unknown, unknown> | undefined, { record, event }: Subject): number | undefined {

@@ -39,6 +39,14 @@ test("a fact gives its mail once", async () => {
   expect(await shop.deliver(payment())).toMatchObject({ decisions: [{ outcome: "duplicate" }], mail: [] });
 });
 
+test("a rule whose only recipients wait on a step that has none is skipped, and is no duplicate", async () => {
+  const send = [mail({ to: () => null }), mail({ name: "next", after: "email" })];
+  expect(await kit({ send }).deliver(payment())).toMatchObject({
+    decisions: [{ outcome: "skipped", reason: "there is no recipient" }],
+    mail: [],
+  });
+});
+
 test.each([
   [{ state: "pending" }, "waiting", "not paid"],
   [{ state: "canceled" }, "skipped", "canceled"],

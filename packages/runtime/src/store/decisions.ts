@@ -33,10 +33,11 @@ export function intendedBy(installation: string, ruling: Ruling): Intended[] {
   if (verdict.kind !== "admit") return [];
   const { key } = verdict;
   const intended: Intended[] = [];
+  let parent: Intended | undefined;
   for (const planned of verdict.planned) {
     const { step, target } = planned;
     const identity = { tenant: event.tenant, rule: ruling.rule!, key, step: step.name, recipient: target.id, copy: 0 };
-    const parent = step.after === undefined ? undefined : intended.find((one) => one.planned.step.name === step.after);
+    if (parent?.planned.step.name !== step.after) parent = intended.find((one) => one.planned.step.name === step.after);
     intended.push({ id: operationId(installation, identity), parentId: parent?.id, ruling, key, planned });
   }
   return intended;

@@ -11,8 +11,6 @@ export interface Doubt extends Lane, Pick<Frozen, "format"> {
   account: string;
   idempotencyKey: string;
   operationIds: string[];
-  /** Null once erased from. */
-  body: string | null;
   firstAt: Date;
   /** By the database's clock, since the first attempt began. */
   ageMs: number;
@@ -48,12 +46,20 @@ export function leaseDoubts(db: Database, most: number): Promise<Doubt[]> {
       returning a.id, a.request_id, a.checks + 1 as checks
     )
     select leased.id as "attemptId", leased.checks, r.id as "requestId", r.account, r.idempotency_key as "idempotencyKey",
-      r.operation_ids as "operationIds", r.format, r.body, r.started_at as "firstAt",
+      r.operation_ids as "operationIds", r.format, r.started_at as "firstAt",
       date_part('epoch', now() - r.started_at) * 1000 as "ageMs", o.tenant, o.rule, o.step
     from leased
     join oncepost.attempts r on r.id = leased.request_id
     join oncepost.operations o on o.id = r.operation_ids[1]`;
   return db.transaction((tx) => tx.query<Doubt>(statement), { routine: true, durable: false, atOnce: true });
+}
+
+/** Null once erased from. It is not leased with its doubt, as in an outage most of those are only put off. */
+export async function bodyInDoubt(db: Queryable, { requestId }: Doubt): Promise<string | null> {
+  const [row] = await db.query<{ body: string | null }>(
+    sql`select body from oncepost.attempts where id = ${requestId}`,
+  );
+  return row!.body;
 }
 
 /** The operations that still stand on this request. One that an operator has sent anew is not among them. */

@@ -1,4 +1,5 @@
 import { decide, fresh, rulesListeningTo, type Outcome, type Undecided } from "@oncepost/core/rules/decide";
+import { NO_ROOM } from "@oncepost/core/rules/evaluate";
 import type { StoredEvent } from "@oncepost/core/rules/event";
 import { touchByJob } from "@oncepost/runtime/store/audit";
 import { recordOutcome, type Recorded } from "@oncepost/runtime/store/decisions";
@@ -48,26 +49,41 @@ export const replay: JobKind<Params, string> = {
       const paging = { after: run.cursor ?? undefined, limit: FOUND_AT_ONCE, oldestFirst: true };
       const { items: left, next } = await findEvents(db, scope, filter, paging, named);
       do {
-        const events = await db.transaction((tx) => readReplayable(tx, left.slice(0, PAGE), letters), { byKey: true });
-        left.splice(0, events.length);
-        const cursor = left.length > 0 ? events.at(-1)!.cursor : (next ?? END);
-        await replayPage(processor, run, events, cursor, preview ? counted : new Set());
+        const read = await db.transaction((tx) => readReplayable(tx, left.slice(0, PAGE), letters), { byKey: true });
+        const page = await decidePage(processor, params, read);
+        left.splice(0, page.events.length);
+        const cursor = left.length > 0 ? page.events.at(-1)!.cursor : (next ?? END);
+        await replayPage(processor, run, page, cursor, preview ? counted : new Set());
       } while (left.length > 0);
     }
   },
 };
 
+interface Page {
+  events: Replayable[];
+  decided: Outcome;
+  findings: Finding[];
+}
+
+/** Decides as many of the first events as one transaction has room for. */
+async function decidePage(processor: Processor, params: Params, events: Replayable[]): Promise<Page> {
+  const { line, findings } = choose(processor, params, events);
+  const rules = processor.config.rules.map((rule) => (params.beforeStart ? { ...rule, start: undefined } : rule));
+  const decided = await decide({ ...processor, config: { ...processor.config, rules } }, line, "patient");
+  const beyond = decided.parked.find(({ reason }) => reason === NO_ROOM);
+  if (!beyond) return { events, decided, findings };
+  const fitting = events.findIndex(({ id }) => id === beyond.event.id);
+  return decidePage(processor, params, events.slice(0, fitting));
+}
+
 async function replayPage(
   processor: Processor,
   run: Run<Params, string>,
-  events: Replayable[],
+  { events, decided, findings }: Page,
   cursor: string,
   counted: Set<string>,
 ): Promise<void> {
   const { id: jobId, params, preview } = run.job;
-  const { line, findings } = choose(processor, params, events);
-  const rules = processor.config.rules.map((rule) => (params.beforeStart ? { ...rule, start: undefined } : rule));
-  const decided = await decide({ ...processor, config: { ...processor.config, rules } }, line, "patient");
   const effects = new Map(params.includeDoubtful ? [] : events.map(({ id, effects }) => [id, effects]));
   const foreseen = await foresee(processor, decided.rulings, effects, counted);
 
