@@ -6,53 +6,59 @@ import { date, money } from "./filters.js";
 /** Characters and list items that one rendering may make: far more than any provider takes in a mail. */
 const MEMORY_LIMIT = 50_000_000;
 
-/** Liquid for one part of a mail. It reads no file: layouts and partials come from `find`. */
-export class Engine extends Liquid {
-  readonly #find: (name: string) => TemplateFile | undefined;
-  readonly #shared = new Map<string, Template[]>();
+/** Gives the layout or partial of that name. */
+export type FindShared = (name: string) => TemplateFile | undefined;
 
-  constructor(part: Part, find: (name: string) => TemplateFile | undefined, limitMs: number) {
+/** Liquid for one part of a mail, for every tenant and locale. It reads no file, and parses each one once. */
+export class Engine extends Liquid {
+  readonly #parsed = new WeakMap<TemplateFile, Template[]>();
+  /** That of the call in progress. Calls are synchronous, so there is only one. */
+  #find: FindShared | undefined;
+
+  constructor(part: Part) {
     super({
       strictVariables: true,
       strictFilters: true,
       lenientIf: true,
       locale: "en-US",
       memoryLimit: MEMORY_LIMIT,
-      renderLimit: limitMs,
       outputEscape: part === "html" ? toHtml : toText,
     });
-    this.#find = find;
     this.registerFilter("money", money);
     this.registerFilter("date", date);
     if (part === "html") this.#keepEscaping();
   }
 
-  compile(file: TemplateFile): (variables: object) => string {
-    const parsed = this.parse(file.text, file.path);
-    // Walks into layouts and partials, so that a missing or broken one shows now and not at the first mail.
-    this.analyzeSync(parsed);
-    return (globals) => {
-      try {
-        return this.renderSync(parsed, NO_SCOPE, { globals });
-      } catch (error) {
-        throw new Error(`The template ${file.path} cannot be rendered: ${describeError(error)}`, { cause: error });
-      }
-    };
+  /** Walks into layouts and partials, so that a missing or broken one shows now and not at the first mail. */
+  check(file: TemplateFile, find: FindShared): void {
+    this.#find = find;
+    this.analyzeSync(this.#parse(file));
+  }
+
+  renderPart(file: TemplateFile, find: FindShared, globals: object, limitMs: number): string {
+    this.#find = find;
+    try {
+      return this.renderSync(this.#parse(file), NO_SCOPE, { globals, renderLimit: limitMs });
+    } catch (error) {
+      throw new Error(`The template ${file.path} cannot be rendered: ${describeError(error)}`, { cause: error });
+    }
   }
 
   // eslint-disable-next-line require-yield -- Liquid's own signature
   override *_parsePartialFile(name: string): Generator<unknown, Template[], string | Template[]> {
-    const known = this.#shared.get(name);
-    if (known) return known;
-    const file = this.#find(name);
+    const file = this.#find?.(name);
     if (!file) throw new Error(`there is no layout or partial "${name}"`);
-    const parsed = this.parse(file.text, file.path);
-    this.#shared.set(name, parsed);
-    return parsed;
+    return this.#parse(file);
   }
 
   override _parseLayoutFile(name: string): Generator<unknown, Template[], string | Template[]> {
     return this._parsePartialFile(name);
+  }
+
+  #parse(file: TemplateFile): Template[] {
+    let parsed = this.#parsed.get(file);
+    if (!parsed) this.#parsed.set(file, (parsed = this.parse(file.text, file.path)));
+    return parsed;
   }
 
   /** Nothing turns escaping off, and nothing is escaped twice. */

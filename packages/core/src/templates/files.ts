@@ -38,18 +38,13 @@ export function readTemplateFiles(folder: string): TemplateFile[] {
   });
 }
 
-/** A tenant's text replaces that part in every locale. */
-export function withOverrides(
-  files: readonly TemplateFile[],
-  overrides: Record<string, Partial<TemplateParts>>,
-): TemplateFile[] {
-  const own = Object.entries(overrides).flatMap(([name, parts]) =>
+export function overrideFiles(overrides: Record<string, Partial<TemplateParts>>): TemplateFile[] {
+  return Object.entries(overrides).flatMap(([name, parts]) =>
     PARTS.flatMap((part) => {
       const text = parts[part];
       return text == null ? [] : { path: `the tenant's ${name}.${part}`, name, locale: "", part, text };
     }),
   );
-  return [...own, ...files.filter((file) => !own.some(({ name, part }) => name === file.name && part === file.part))];
 }
 
 function readText(path: string): string {

@@ -1,6 +1,8 @@
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
+import { jest } from "@jest/globals";
+import { Liquid } from "liquidjs";
 import { openTemplates } from "./templates.js";
 
 const root = mkdtempSync(join(tmpdir(), "templates-"));
@@ -125,6 +127,51 @@ test("a tenant's text replaces a part for that tenant alone, and changes the ver
   const common = render(templates, { locale: "fr" });
   expect([own.subject, own.text, common.subject]).toEqual(["own", "t", "objet"]);
   expect(own.version).not.toBe(common.version);
+});
+
+describe("a tenant's own text", () => {
+  afterEach(() => jest.restoreAllMocks());
+  const files = {
+    "m.html": "{% layout 'base' %}m",
+    base: "[{% block %}{% endblock %}]",
+    "n.subject": "s",
+    "n.text": "t",
+  };
+
+  test("is all that is parsed for it, and only once however often it is given", () => {
+    const templates = open(files);
+    const checkAll = (overrides?) => ["m", "n"].forEach((name) => templates.check(name, overrides));
+    checkAll();
+    const spies = [jest.spyOn(Liquid.prototype, "parse"), jest.spyOn(Liquid.prototype, "analyzeSync")];
+    const given = [1, 2, 3].map(() => ({ base: { html: "own {% block %}{% endblock %}" } }));
+    given.forEach(checkAll);
+    expect(spies.map((spy) => spy.mock.calls.length)).toEqual([1, 1]);
+  });
+
+  test("reaches the templates that use it as a layout, or as a partial that a variable names", () => {
+    const templates = open({ ...files, "m.text": "{% render record.part %}", sign: "ours" });
+    const own = (mark) => ({ base: { html: `${mark}{% block %}{% endblock %}` }, sign: { text: mark } });
+    const mails = [undefined, own("a"), own("b"), undefined].map((overrides) =>
+      render(templates, { record: { part: "sign" }, tenant: { templates: overrides } }),
+    );
+    expect(mails.map(({ html, text }) => `${html} ${text}`)).toEqual(["[m] ours", "am a", "bm b", "[m] ours"]);
+    expect(new Set(mails.map(({ version }) => version)).size).toBe(3);
+    expect(() => templates.check("m", { base: { html: "{% render 'gone' %}" } })).toThrow('partial "gone"');
+  });
+
+  test("may supply what the folder lacks", () => {
+    const templates = open({ "m.text": "{% render 'sign' %}" });
+    expect(render(templates, { tenant: { templates: { sign: { text: "own" } } } }).text).toBe("own");
+    expect(() => templates.check("m")).toThrow('partial "sign"');
+  });
+
+  test("is under the time limit inside a shared template, which alone has none", () => {
+    const templates = open({ "m.text": "{% render 'sign' %}", sign: "ours" });
+    let now = 0;
+    jest.spyOn(performance, "now").mockImplementation(() => (now += 3000));
+    expect(() => render(templates, { tenant: { templates: { sign: { text: "own" } } } })).toThrow("render limit");
+    expect(render(templates).text).toBe("ours");
+  });
 });
 
 test("the version follows a layout, and not another template", () => {

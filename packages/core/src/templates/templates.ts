@@ -1,7 +1,8 @@
+import { digest } from "../identity.js";
 import type { Event, Untyped } from "../rules/rule.js";
 import type { Tenant } from "../tenant.js";
-import { readTemplateFiles, withOverrides } from "./files.js";
-import { Library } from "./library.js";
+import { overrideFiles, readTemplateFiles } from "./files.js";
+import { Library, Overlay } from "./library.js";
 
 /** The Liquid text of one template. */
 export interface TemplateParts {
@@ -34,21 +35,44 @@ export interface Templates {
 
 /** Reads the folder once. A folder that does not exist holds no templates. */
 export function openTemplates(folder: string): Templates {
-  const files = readTemplateFiles(folder);
-  const common = new Library(folder, files);
-  const overridden = new WeakMap<object, Library>();
-
-  function libraryFor(overrides: Tenant["templates"]): Library {
-    if (!overrides) return common;
-    const library = overridden.get(overrides) ?? new Library(folder, withOverrides(files, overrides), TENANT_LIMIT_MS);
-    overridden.set(overrides, library);
-    return library;
-  }
-
+  const library = new Library(folder, readTemplateFiles(folder));
+  const overlayOf = overlays();
   return {
     folder,
-    check: (name, overrides) => libraryFor(overrides).check(name),
-    render: (name, input) => libraryFor(input.tenant.templates).render(name, input.recipient.locale, variables(input)),
+    check: (name, overrides) => library.check(name, overrides ? overlayOf(overrides) : undefined),
+    render(name, input) {
+      const overrides = input.tenant.templates;
+      return library.render(
+        name,
+        input.recipient.locale,
+        variables(input),
+        overrides ? overlayOf(overrides) : undefined,
+      );
+    },
+  };
+}
+
+/** One overlay for each text, kept while a tenant has it: a tenant function gives the same text in new objects. */
+function overlays(): (overrides: NonNullable<Tenant["templates"]>) => Overlay {
+  const byObject = new WeakMap<object, Overlay>();
+  const byText = new Map<string, WeakRef<Overlay>>();
+  const unused = new FinalizationRegistry<string>((key) => {
+    if (!byText.get(key)?.deref()) byText.delete(key);
+  });
+
+  return (overrides) => {
+    const known = byObject.get(overrides);
+    if (known) return known;
+    const files = overrideFiles(overrides);
+    const key = digest(...files.flatMap((file) => [file.path, file.text]));
+    let overlay = byText.get(key)?.deref();
+    if (!overlay) {
+      overlay = new Overlay(files, TENANT_LIMIT_MS);
+      byText.set(key, new WeakRef(overlay));
+      unused.register(overlay, key);
+    }
+    byObject.set(overrides, overlay);
+    return overlay;
   };
 }
 
