@@ -1,18 +1,22 @@
 import { readEnvelopes, toMessage } from "@oncepost/runtime/envelopes";
 import { Sender } from "@oncepost/runtime/kafka/sender";
+import { Database } from "@oncepost/runtime/store/database";
+import { sql } from "@oncepost/runtime/store/sql";
+import { readBacklog } from "@oncepost/runtime/store/work";
 import { sources } from "oncepost";
 import { startOperators } from "./support/operators.js";
 import { payment, stripeEvent } from "./support/pipeline.js";
 import { eventually, until } from "./support/until.js";
 
 const PAID = "payment_intent.succeeded";
-let o, api;
+let o, api, db;
 
 beforeAll(async () => {
   o = await startOperators("ingress", "processor", "dispatcher", "console");
   api = o.api;
+  db = new Database(o.system.env.DATABASE_URL);
 });
-afterAll(() => o.stop());
+afterAll(() => db.close().finally(() => o.stop()));
 
 const operation = async (order) => (await o.operations(order))[0];
 const payloadOf = async ({ id }) =>
@@ -245,6 +249,74 @@ test("a job that keeps failing at one place ends, though each try gets there aga
     address,
   );
   expect(await o.finished(job)).toMatchObject({ state: "failed", error: expect.stringMatching(/check constraint/) });
+});
+
+test("a cancel, its preview and retention do not wait for long jobs", async () => {
+  for (const id of ["slow", "urgent"]) await o.decided(await o.happen("later", id));
+  const erasures = await db.transaction(async (tx) => {
+    await tx.query(sql`set local idle_in_transaction_session_timeout = 0`);
+    // Each erasure stops at this lock.
+    await tx.query(sql`select from oncepost.operations where key = 'slow' for update`);
+    const jobs = await Promise.all([1, 2, 3, 4, 5].map(() => api.erase({ address: "slow@example.com" })));
+    const states = async () =>
+      (await Promise.all(jobs.map(({ id }) => api.job({ id })))).map(({ state }) => state).sort();
+    const full = ["queued", "running", "running", "running", "running"];
+    await eventually(async () => expect(await states()).toEqual(full));
+
+    const [retention] = await o.system.query(
+      "update oncepost.jobs set run_at = now(), state = 'queued', finished_at = null where kind = 'retention' returning id",
+    );
+    const cancel = await o.carryOut(api.changeMany({ change: "cancel", q: "urgent" }));
+    expect(cancel).toEqual([{ "would cancel": 1 }, { canceled: 1 }]);
+    await o.tally(retention);
+    expect(await states()).toEqual(full);
+    return jobs;
+  });
+  await Promise.all(erasures.map(o.tally));
+});
+
+test("the backlog looks each lane's pauses up by their key", async () => {
+  const lanes = 1000;
+  const client = await db.pool.connect();
+  const query = async (statement, values = []) => (await client.query(statement.spell(values), values)).rows;
+  const rowsRead = ({ Plans = [], ...node }) =>
+    Plans.reduce(
+      (sum, plan) => sum + rowsRead(plan),
+      node["Relation Name"] === "pauses"
+        ? node["Actual Loops"] * (node["Actual Rows"] + (node["Rows Removed by Filter"] ?? 0))
+        : 0,
+    );
+  try {
+    // Never committed, so no dispatcher sees it. A third of the lanes have their rule paused, and a third their mailer.
+    await client.query(`
+      begin;
+      delete from oncepost.queue;
+      with made as (
+        insert into oncepost.operations (id, tenant, rule, key, step, recipient, kind, state, due_at, mailer)
+        select gen_random_uuid(), 't' || n % 10, 'r' || n, 'k', 'email', '', 'email', 'pending', now(), 'm' || n
+        from generate_series(1, ${lanes}) as n returning *
+      )
+      insert into oncepost.queue (operation_id, tenant, rule, step, due_at) select id, tenant, rule, step, due_at from made;
+      insert into oncepost.pauses (kind, tenant, name, automatic, reason)
+      select case n % 3 when 0 then 'rule' else 'mailer' end, case n % 2 when 0 then '' else 't' || n % 10 end,
+        case n % 3 when 1 then 'm' else 'r' end || n, false, 'many'
+      from generate_series(1, ${lanes}) as n;
+      analyze oncepost.pauses`);
+    let plan;
+    const backlog = await readBacklog(
+      {
+        async query(statement) {
+          [plan] = (await query(sql`explain (analyze, format json) ${statement}`))[0]["QUERY PLAN"];
+          return query(statement);
+        },
+      },
+      null,
+    );
+    expect(backlog("due").count).toBe(Math.floor((lanes + 1) / 3));
+    expect(rowsRead(plan.Plan)).toBeLessThan(5 * lanes);
+  } finally {
+    await client.query("rollback").finally(() => client.release());
+  }
 });
 
 test("a job survives its processor, a canceled one stops, and Kafka's lag shows meanwhile", async () => {

@@ -55,12 +55,18 @@ export interface OperationView {
   acceptedAt: Date | null;
 }
 
+/** Names the pauses' key from its first column, so that it is a look-up however many there are. */
+function hasPause(kind: Sql, name: Sql): Sql {
+  return sql`exists (
+    select from oncepost.pauses p
+    where p.kind = ${kind} and p.tenant = any(array[o.tenant, '']) and p.name = ${name}
+      and (p.until is null or p.until > now())
+  )`;
+}
+
 /** A pause holds back the operation `o`. */
-export const PAUSED = sql`exists (
-  select from oncepost.pauses p
-  where (p.until is null or p.until > now()) and p.tenant in (o.tenant, '')
-    and p.name = case p.kind when 'rule' then o.rule else coalesce(o.mailer, o.rule || '/' || o.step) end
-)`;
+export const PAUSED = sql`(${hasPause(sql`'rule'`, sql`o.rule`)}
+  or ${hasPause(sql`'mailer'`, sql`coalesce(o.mailer, o.rule || '/' || o.step)`)})`;
 
 /** When the operation `o` is next tried, or looked into. */
 export const NEXT_TRY = sql`case

@@ -5,7 +5,9 @@ import type { Processor } from "../context.js";
 import { KINDS } from "./kinds.js";
 import { Interrupted, Run } from "./run.js";
 
-const MOST_AT_ONCE = 4;
+/** How many jobs run at once. A job keeps its slot to its end, so what must not wait has slots of its own. */
+const SLOTS = { change: 2, retention: 1, other: 4 };
+type Pool = keyof typeof SLOTS;
 const RENEW_MS = 4000;
 /** Failures in a row, with no headway between them, after which a job has failed. */
 const TRIES = 6;
@@ -20,12 +22,14 @@ export async function runJobs(processor: Processor): Promise<void> {
   for (const [name, kind] of Object.entries(KINDS)) {
     if (kind.everyMs) await service.persist("schedule jobs", () => scheduleJob(db, name, kind.everyMs?.(config)));
   }
-  const running = new Set<Promise<void>>();
+  const running = new Map<Promise<void>, Pool>();
   let alertUntil = 0;
-  service.onStop(() => Promise.all(running));
+  service.onStop(() => Promise.all(running.keys()));
 
   service.loop("run jobs", async () => {
-    const job = running.size < MOST_AT_ONCE ? await leaseJob(db, Object.keys(KINDS)) : undefined;
+    const hasRoom = (pool: Pool): boolean => [...running.values()].filter((one) => one === pool).length < SLOTS[pool];
+    const kinds = Object.keys(KINDS).filter((kind) => hasRoom(poolOf(kind)));
+    const job = await leaseJob(db, kinds);
     if (!job) return Date.now() < alertUntil ? ALERT_POLL_MS : POLL_MS;
     if (job.createdBy !== null) alertUntil = Date.now() + ALERT_MS;
     const renewing = setInterval(() => void renewLease(db, job).catch(() => undefined), RENEW_MS);
@@ -36,9 +40,13 @@ export async function runJobs(processor: Processor): Promise<void> {
         clearInterval(renewing);
         running.delete(work);
       });
-    running.add(work);
+    running.set(work, poolOf(job.kind));
     return 0;
   });
+}
+
+function poolOf(kind: string): Pool {
+  return kind === "change" || kind === "retention" ? kind : "other";
 }
 
 async function runOne(processor: Processor, job: LeasedJob): Promise<JobEnd> {
