@@ -421,6 +421,56 @@ describe("a job keeps to what was chosen and previewed", () => {
   });
 });
 
+// Apart from those above, one of which cancels all of a rule's mail.
+describe("a confirmed cancel", () => {
+  test.concurrent.each([
+    ["state", { state: "retrying" }, ["canceled", "retrying", "canceled", "retrying"]],
+    ["cause", { cause: "busy" }, ["canceled", "retrying", "retrying", "retrying"]],
+  ])("by %s leaves what came to match it after its preview", async (name, filter, expected) => {
+    const orders = ["again", "untried", "other-cause", "revived"].map((id) => `${name}-${id}`);
+    const [again, , otherCause, revived] = orders;
+    const attempt = (order, reason, state = "retrying") =>
+      o.system.query(
+        `with made as (
+          insert into oncepost.attempts (id, request_id, finished_at, tenant, provider, account, idempotency_key, operation_ids, outcome, reason, format)
+          select gen_random_uuid(), id, now(), tenant, 'resend', '', '', array[id], 'retry', $2, '' from oncepost.operations where key = $1
+          returning id
+        )
+        update oncepost.operations set state = $3, reason = $2, updated_at = now(), attempt_ids = attempt_ids || (select id from made)
+        where key = $1`,
+        order,
+        reason,
+        state,
+      );
+    await Promise.all(orders.map(async (id) => o.decided(await o.happen("later", id))));
+    const chosen = await Promise.all(orders.map(async (id) => (await operation(id)).id));
+    await Promise.all([attempt(again, "busy"), attempt(otherCause, "down"), attempt(revived, "busy", "failed")]);
+    await api.retry({ id: chosen[3] });
+    const preview = await o.finished(await api.changeMany({ change: "cancel", ids: chosen, ...filter }));
+
+    await Promise.all(orders.map((id) => attempt(id, "busy")));
+    await o.carryOut(preview);
+    expect(await Promise.all(orders.map(async (id) => (await operation(id)).state))).toEqual(expected);
+  });
+
+  test.concurrent("leaves every step of a chain that was retried after its preview", async () => {
+    await o.happen("ticket", "chain", { order: { held: true } });
+    await o.reaches("chain", "pending", "pending");
+    await o.system.query(`
+      insert into oncepost.operations (id, event_id, parent_id, tenant, rule, key, step, recipient, kind, state, due_at)
+      select gen_random_uuid(), event_id, id, tenant, rule, key, 'third', recipient, kind, state, due_at
+      from oncepost.operations where key = 'chain' and kind = 'email'`);
+    const chain = () => o.system.query("select id, kind, state from oncepost.operations where key = 'chain'");
+    const steps = await chain();
+    const { id } = steps.find(({ kind }) => kind === "http");
+    await api.cancel({ id });
+    const preview = await o.finished(await api.changeMany({ change: "cancel", ids: ids({ items: steps }) }));
+    await api.retry({ id });
+    await o.carryOut(preview);
+    expect((await chain()).map(({ state }) => state)).toEqual(["pending", "pending", "pending"]);
+  });
+});
+
 test("a timeline keeps to the newest operations of a fact that has very many, and to the one asked for", async () => {
   await o.happen(PAID, "crowd");
   await o.reaches("crowd", "accepted");

@@ -107,7 +107,7 @@ export async function findOperations(
     matches(sql`o.rule`, filter.rule),
     matches(sql`o.template_version`, filter.templateVersion),
     states && sql`o.state = any(${states})`,
-    asOf && stoodAt(asOf),
+    asOf && stoodAt(asOf, filter),
     matches(causeOf(sql`o.reason`), cause),
   ]);
   const table = sql`oncepost.operations o`;
@@ -150,12 +150,28 @@ function nextInStates(states: readonly State[], { after, limit }: Paging): Sql |
     ${keyset.order} limit ${limit + 1}`;
 }
 
-/** A waiting operation changes with every try, so for it only a new admission or an operator's retry counts. */
-function stoodAt(time: Date): Sql {
-  return sql`o.updated_at <= ${time} or o.state in ('pending', 'sending', 'retrying') and o.admitted_at <= ${time} and (
+/**
+ * A waiting operation changes with every try, so for it only a new admission counts, or an operator's retry of it or of
+ * an earlier step. Where a try can bring it into the filter, an attempt must show that it was there already.
+ */
+function stoodAt(time: Date, { states, cause, templateVersion }: OperationFilter): Sql {
+  const waitsSince = (since: Sql): Sql => sql`o.admitted_at <= ${since} and (
+    with recursive steps as (
+      select o.id, o.parent_id
+      union all
+      select parent_id, (select p.parent_id from oncepost.operations p where p.id = steps.parent_id)
+      from steps where parent_id is not null
+    )
     select true from oncepost.touches t
-    where t.subject_id in (o.id, o.parent_id) and t.action = 'retry' and t.at > ${time} limit 1
+    where t.subject_id = any(array(select id from steps)) and t.action = 'retry' and t.at > ${since} limit 1
   ) is null`;
+  const triedBefore = sql`(
+    select ${matches(causeOf(sql`a.reason`), cause)} and ${waitsSince(sql`a.finished_at`)} from oncepost.attempts a
+    where a.id = any(o.attempt_ids) and a.finished_at <= ${time} order by a.finished_at desc limit 1
+  )`;
+  const needsTry = cause !== undefined || templateVersion !== undefined || (states && !states.includes("pending"));
+  return sql`o.updated_at <= ${time}
+    or o.state in ('pending', 'sending', 'retrying') and ${needsTry ? triedBefore : waitsSince(sql`${time}`)}`;
 }
 
 function isNamed({ operationIds, addressHash }: Named): Sql {
