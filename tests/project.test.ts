@@ -101,10 +101,16 @@ test("beside a local stack, commands never use the servers in .env, nor half of 
     writeFileSync(join(folder, ".oncepost/stack.json"), JSON.stringify(stack));
     const access = { url: `http://${mine}`, token: "mine", pid: process.pid };
     writeFileSync(join(folder, ".oncepost/console.json"), JSON.stringify(access));
+    const elsewhere = { DATABASE_URL: `postgres://${other}/x` };
+    const sameConsole = { ONCEPOST_ROOT_TOKEN: "mine", ONCEPOST_CONSOLE_PORT: String(ports[0]) };
+    const itsConsole = { ONCEPOST_URL: `http://${other}`, ONCEPOST_TOKEN: "other" };
     await Promise.all([
       expect(oncepost("migrate")).rejects.toThrow(mine),
       expect(oncepost("jobs list", { DATABASE_URL: stack.DATABASE_URL })).rejects.toThrow(mine),
       expect(oncepost("migrate", { KAFKA_BROKERS: other })).rejects.toThrow("Set DATABASE_URL"),
+      expect(oncepost("jobs list", elsewhere)).rejects.toThrow("Set ONCEPOST_URL"),
+      expect(oncepost("jobs list", { ...elsewhere, ...sameConsole })).rejects.toThrow("Set ONCEPOST_URL"),
+      expect(oncepost("jobs list", { ...elsewhere, ...itsConsole })).rejects.toThrow(`console at http://${other}`),
     ]);
   } finally {
     release();

@@ -3,6 +3,7 @@ import { dirname, join, resolve } from "node:path";
 import { parseEnv } from "node:util";
 import { ConfigError } from "@oncepost/core/config/error";
 import { isServerSetting } from "@oncepost/infra/stack/server-settings";
+import type { StackEnv } from "@oncepost/infra/stack/stack";
 import { DEFAULT_PORTS, setting } from "@oncepost/runtime/service/settings";
 import type { Command } from "commander";
 
@@ -54,12 +55,24 @@ function runsServices(command: Command): boolean {
 }
 
 async function joinLocalStack(): Promise<void> {
+  const local = await localStack();
+  if (local) fillEnvironment({ ...maskedServers(), ...(agreesWith(local) && local) });
+}
+
+/** A local stack runs here, but the shell names another installation's servers. */
+export async function namesOtherServers(): Promise<boolean> {
+  const local = await localStack();
+  return local !== undefined && !agreesWith(local);
+}
+
+async function localStack(): Promise<StackEnv | undefined> {
   const { defaultDataDir, runningStack } = await import("@oncepost/infra/stack/stack");
-  const local = await runningStack(defaultDataDir());
-  if (!local) return;
-  // A server that the shell names wins, and must not be paired with the rest of another installation.
-  const agrees = (["DATABASE_URL", "KAFKA_BROKERS"] as const).every(
+  return runningStack(defaultDataDir());
+}
+
+/** A server that the shell names wins, and must not be paired with the rest of another installation. */
+function agreesWith(local: StackEnv): boolean {
+  return (["DATABASE_URL", "KAFKA_BROKERS"] as const).every(
     (name) => !setting(name) || setting(name) === local[name]?.trim(),
   );
-  fillEnvironment({ ...maskedServers(), ...(agrees && local) });
 }

@@ -4,6 +4,7 @@ import { ApiError, createClient, type Client } from "@oncepost/console/api/clien
 import { DOUBTFUL, type Job } from "@oncepost/console/api/jobs";
 import { ConfigError, describeError } from "@oncepost/core/config/error";
 import { portOf, setting } from "@oncepost/runtime/service/settings";
+import { namesOtherServers } from "../project.js";
 import type { CommonOptions } from "./command.js";
 import { plain, table, type Columns } from "./output.js";
 
@@ -120,6 +121,11 @@ async function findConsole(): Promise<{ url: string; token: string }> {
   const url = setting("ONCEPOST_URL");
   const token = setting("ONCEPOST_TOKEN") ?? setting("ONCEPOST_ROOT_TOKEN");
   if (url && !/^https?:\/\//.test(url)) throw new ConfigError("ONCEPOST_URL must start with http:// or https://.");
+  if (!url && (await namesOtherServers())) {
+    throw new ConfigError(
+      "Set ONCEPOST_URL and ONCEPOST_TOKEN: the shell's DATABASE_URL or KAFKA_BROKERS is not that of the local stack.",
+    );
+  }
   if (token) return { url: url ?? `http://127.0.0.1:${portOf("console")}`, token };
   const { localConsole } = await import("@oncepost/infra/stack/sign-in");
   const { defaultDataDir } = await import("@oncepost/infra/stack/stack");
