@@ -16,6 +16,7 @@ beforeAll(async () => {
     retried: {},
     paused: {},
     stuck: {},
+    interrupted: {},
     searched: { provider: "postmark" },
     blind: { provider: "ses" },
     timed: {},
@@ -165,6 +166,26 @@ describe("what may have been accepted", () => {
     await order("doubt");
     await reaches("doubt", { state: "unknown", reason: saying("no idempotency key") });
     expect(fake.counts).toMatchObject({ requests: 1, delivered: 1 });
+  });
+
+  test.concurrent("a pause that comes while its record loads holds the repeat", async () => {
+    const { fake, shop, order, reaches } = tenants.interrupted;
+    const found = (from) =>
+      until(async () => (await system.query(`select from ${from} and tenant = 'interrupted'`))[0]);
+    fake.faults.hook = () => (fake.faults.clear(), shop.faults.add("hang"), "hang-up");
+    await order("held");
+    await until(() => shop.faults.stalled);
+    await system.query(
+      "insert into oncepost.pauses (kind, tenant, name, automatic, reason) values ('rule', 'interrupted', 'receipt', false, '')",
+    );
+    await found("oncepost.pauses where paused_at < now() - interval '2 s'");
+    shop.faults.release();
+    // Its lease has ended, one way or the other.
+    await found("oncepost.attempts where id = request_id and coalesce(check_at, now()) < now() + interval '5 s'");
+    expect(await system.query("select from oncepost.attempts where tenant = 'interrupted'")).toHaveLength(1);
+    await system.query("delete from oncepost.pauses where tenant = 'interrupted'");
+    await reaches("held", { state: "accepted" });
+    expect(fake.inbox).toHaveLength(1);
   });
 
   test.concurrent("past the key's window it is not repeated", async () => {

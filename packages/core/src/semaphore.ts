@@ -1,3 +1,6 @@
+/** Gives back all but so many of the permits that are still held. */
+export type Keep = (permits: number) => void;
+
 /** Hands out a bounded number of permits, first come, first served. */
 export class Semaphore {
   readonly #capacity: () => number;
@@ -34,8 +37,8 @@ export class Semaphore {
     }
   }
 
-  /** Takes permits, and gives a function that gives back all but so many of those still held. */
-  async hold(permits: number): Promise<(keep: number) => void> {
+  /** Takes permits that go back in parts. */
+  async hold(permits: number): Promise<Keep> {
     await this.take(permits);
     let held = permits;
     return (keep) => {

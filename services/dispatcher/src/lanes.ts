@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { Semaphore } from "@oncepost/core/semaphore";
+import { Semaphore, type Keep } from "@oncepost/core/semaphore";
 import type { Amendment } from "@oncepost/runtime/store/operations";
 import { laneKey, type Lane, type Reserved } from "@oncepost/runtime/store/queue";
 import type { Dispatcher, Route } from "./context.js";
 import { prepare } from "./prepare.js";
-import { sendFirst } from "./send.js";
+import { sendFirst, takeTurn } from "./send.js";
 
 /** The most operations in one round, which loads their records together. */
 const ROUND_OPERATIONS = 400;
@@ -29,7 +29,7 @@ interface Active {
   rounds: Semaphore;
 }
 
-/** Works through the lanes that have due operations. Lanes of one account take turns, and others never wait for them. */
+/** Works through the lanes that have due operations. Lanes of one account take turns, and all share the room to prepare. */
 export class Lanes {
   readonly #dispatcher: Dispatcher;
   readonly #active = new Map<string, Active>();
@@ -104,12 +104,12 @@ export class Lanes {
     // A round that waits for its records or its account must not hold up the other accounts.
     const waited = setTimeout(keepRoom, SLOW_RECORDS_MS, 0);
     keep(Math.ceil(reserved.length / perRequest));
-    const round = this.#round(route, reserved, payloads, keep).finally(() => clearTimeout(waited));
+    const round = this.#round(route, reserved, payloads, keep, keepRoom).finally(() => clearTimeout(waited));
     this.#dispatcher.detach("dispatch", round.finally(end));
   }
 
   /** Ends when each of its operations has started, or is back in the queue. */
-  async #round(route: Route, reserved: Reserved[], payloads: boolean, keep: (requests: number) => void): Promise<void> {
+  async #round(route: Route, reserved: Reserved[], payloads: boolean, keep: Keep, keepRoom: Keep): Promise<void> {
     const dispatcher = this.#dispatcher;
     const slow = setTimeout(keep, SLOW_RECORDS_MS, 0);
     const { attempts, amendments, unavailable, perRequest } = await prepare(dispatcher, route, reserved).finally(() =>
@@ -127,12 +127,11 @@ export class Lanes {
     const deadline = Date.now() + FRESH_MS;
     let waiting = attempts.length;
     keep(waiting);
+    keepRoom(reserved.length - amendments.length);
     const starting = attempts.map(async (attempt) => {
-      const granted = await route.limiter.acquire(deadline);
+      const granted = await takeTurn(dispatcher, route, deadline);
       keep(--waiting);
-      if (granted && !dispatcher.pauses.holds(route))
-        return dispatcher.detach("send", sendFirst(dispatcher, route, attempt));
-      if (granted) route.limiter.release();
+      if (granted) return dispatcher.detach("send", sendFirst(dispatcher, route, attempt));
       const ids = new Set(attempt.operations.map(({ id }) => id));
       await putBack(reserved.filter(({ id }) => ids.has(id)));
     });

@@ -34,6 +34,14 @@ export function newAttempt({ tenant, effect, account }: Route, request: Request)
   };
 }
 
+/** Acquires the limiter for a send. False at the deadline, or if a pause has come meanwhile. */
+export async function takeTurn({ pauses }: Dispatcher, route: Route, deadline: number): Promise<boolean> {
+  if (!(await route.limiter.acquire(deadline))) return false;
+  if (!pauses.holds(route)) return true;
+  route.limiter.release();
+  return false;
+}
+
 export function sendFirst(dispatcher: Dispatcher, route: Route, attempt: Attempt): Promise<void> {
   return send(dispatcher, route, attempt, () => dispatcher.claim(attempt));
 }

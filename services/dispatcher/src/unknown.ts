@@ -17,7 +17,7 @@ import {
 import type { Dispatcher, Route } from "./context.js";
 import { follow } from "./outcomes.js";
 import { recheck } from "./recheck.js";
-import { newAttempt, send } from "./send.js";
+import { newAttempt, send, takeTurn } from "./send.js";
 
 const POLL_MS = 1000;
 const MOST_AT_ONCE = 512;
@@ -130,7 +130,7 @@ async function repeat(
   doubt: WithBody,
   operations: readonly Operation[],
 ): Promise<void> {
-  if (!(await route.limiter.acquire(Date.now() + TURN_MS))) return deferDoubt(dispatcher.db, doubt, TURN_MS);
+  if (!(await takeTurn(dispatcher, route, Date.now() + TURN_MS))) return deferDoubt(dispatcher.db, doubt, TURN_MS);
   const { requestId, idempotencyKey, format, checks } = doubt;
   const inOrder = doubt.operationIds.map((id) => operations.find((one) => one.id === id)!);
   const attempt = newAttempt(route, {

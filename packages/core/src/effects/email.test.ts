@@ -1,7 +1,7 @@
 import { loader } from "../rules/records.js";
 import { openTemplates } from "../templates/templates.js";
 import { email } from "./email.js";
-import { addressFromEvent, replyToSender, toTargets } from "./recipients.js";
+import { addressFromEvent, replyToSender } from "./recipients.js";
 
 const tenant = {
   name: "shop",
@@ -163,9 +163,4 @@ describe("the mail", () => {
     ]);
     await expect(run({ attachments }, { content: Buffer.alloc(30_000_001) }).mail()).rejects.toThrow("limit");
   });
-});
-
-test("a list of more than 100,000 recipients is refused", () => {
-  const list = Array.from({ length: 100_001 }, (_, id) => ({ id, address: "ada@example.com" }));
-  expect(() => toTargets(list)).toThrow("at most 100000 recipients");
 });

@@ -6,9 +6,6 @@ import { parseAddress } from "./address.js";
 import type { InboundMail } from "./inbound.js";
 import type { Address } from "./mail.js";
 
-/** An event's operations are made in one transaction. */
-const MOST_RECIPIENTS = 100_000;
-
 export interface Recipient {
   address: string;
   name?: string | null;
@@ -57,7 +54,6 @@ function capOf({ cap = { count: 10, per: "1d" } }: CapOptions): StrangersAddress
 export function toTargets(recipients: Recipients): Target[] {
   if (recipients === null) return [];
   if (!isList(recipients)) return [toTarget("", recipients)];
-  if (recipients.length > MOST_RECIPIENTS) throw new Error(`A step can have at most ${MOST_RECIPIENTS} recipients.`);
 
   const targets = recipients.map((recipient) => {
     const id = recipient?.id ?? "";

@@ -9,8 +9,8 @@ import { listens, type Rule } from "./rule.js";
 
 /** Tries that may fail through the rule's or the event's fault before the event is a dead letter. */
 const FAULT_TRIES = 6;
-/** What one transaction takes in a second or two. Events beyond it are parked, so that no batch is too large to commit. */
-const MOST_OPERATIONS = 20_000;
+/** One transaction makes all these operations, and one too large to commit would come again for ever. */
+const ROOM = { batch: 20_000, event: 100_000 };
 export const BEHIND = "an earlier event of the same resource is parked";
 
 /** An event that some rule has yet to decide, and how it has fared so far. */
@@ -82,7 +82,7 @@ export async function decide(
 ): Promise<Outcome> {
   const cases = line.map((undecided) => (held.has(resourceKey(undecided.event)) ? BEHIND : open(deciding, undecided)));
   const questions = cases.flatMap((one) => (typeof one === "string" ? [] : one.questions));
-  const verdicts = await evaluate(deciding.config, questions, deciding.reader, patience, MOST_OPERATIONS);
+  const verdicts = await evaluate(deciding.config, questions, deciding.reader, patience, ROOM);
 
   const outcome: Outcome = { rulings: [], parked: [], dead: [] };
   let next = 0;

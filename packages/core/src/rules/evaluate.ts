@@ -51,19 +51,26 @@ export interface Refusal {
 
 export type Verdict = Admission | Refusal;
 
+/** How many operations may be planned. */
+export interface Room {
+  /** Once there are this many, the later events are left `unavailable`. */
+  batch: number;
+  /** A rule that would take one event past this is at fault. */
+  event: number;
+}
+
 export const NO_ROOM = "it waits its turn, as the events before it call for many operations";
 
 /**
  * Loads the records in batches and asks each rule, giving a verdict for each question in order. It writes nothing and
- * never throws, so the processor, the check at dispatch, previews and the testing kit all use it. Once `room` operations
- * are planned, the later events are left `unavailable`.
+ * never throws, so the processor, the check at dispatch, previews and the testing kit all use it.
  */
 export async function evaluate(
   config: Config,
   questions: readonly Question[],
   reader: Pick<RecordReader, "read">,
   patience: Patience,
-  room = Infinity,
+  room: Room = { batch: Infinity, event: Infinity },
 ): Promise<Verdict[]> {
   const cases = questions.map((question): Case => {
     const named = question.rule.record && (question.recordId ?? nameRecord(question));
@@ -79,14 +86,21 @@ export async function evaluate(
   );
   await Promise.all(reads);
 
-  let planned = 0;
+  const planned = { batch: 0, event: 0 };
   let last: Event | undefined;
   return cases.map(({ question, named, loaded }): Verdict => {
     if (typeof named === "object") return named;
-    if (planned >= room && question.event !== last) return { kind: "unavailable", recordId: named, reason: NO_ROOM };
-    last = question.event;
+    if (question.event !== last) {
+      if (planned.batch >= room.batch) return { kind: "unavailable", recordId: named, reason: NO_ROOM };
+      last = question.event;
+      planned.event = 0;
+    }
     const verdict = loaded ? judge(config, question, named!, loaded) : ask(config, question, undefined, undefined);
-    if (verdict.kind === "admit") planned += verdict.planned.length;
+    const count = verdict.kind === "admit" ? verdict.planned.length : 0;
+    if (planned.event + count > room.event)
+      return { kind: "error", recordId: named, reason: `one event may call for at most ${room.event} operations` };
+    planned.event += count;
+    planned.batch += count;
     return verdict;
   });
 }

@@ -39,6 +39,12 @@ test("a fact gives its mail once", async () => {
   expect(await shop.deliver(payment())).toMatchObject({ decisions: [{ outcome: "duplicate" }], mail: [] });
 });
 
+test("an event that calls for more than 100,000 operations is refused, whichever steps they are of", async () => {
+  const to = () => Array.from({ length: 50_001 }, (_, id) => ({ id, address: "ada@example.com" }));
+  const shop = kit({ send: [mail({ to }), mail({ to, name: "next" })] });
+  await expect(shop.deliver(payment())).rejects.toThrow("one event may call for at most 100000 operations");
+});
+
 test("a rule whose only recipients wait on a step that has none is skipped, and is no duplicate", async () => {
   const send = [mail({ to: () => null }), mail({ name: "next", after: "email" })];
   expect(await kit({ send }).deliver(payment())).toMatchObject({

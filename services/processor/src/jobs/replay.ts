@@ -45,12 +45,15 @@ export const replay: JobKind<Params, string> = {
     const scope = { installation, tenant };
     const named = await lookUpAll(db, scope, params.q);
 
+    let size = PAGE;
     while (run.cursor !== END) {
       const paging = { after: run.cursor ?? undefined, limit: FOUND_AT_ONCE, oldestFirst: true };
       const { items: left, next } = await findEvents(db, scope, filter, paging, named);
       do {
-        const read = await db.transaction((tx) => readReplayable(tx, left.slice(0, PAGE), letters), { byKey: true });
+        const read = await db.transaction((tx) => readReplayable(tx, left.slice(0, size), letters), { byKey: true });
         const page = await decidePage(processor, params, read);
+        // Every record of a page is loaded, also of the events that find no room.
+        size = page.events.length < read.length ? page.events.length : Math.min(PAGE, 2 * size);
         left.splice(0, page.events.length);
         const cursor = left.length > 0 ? page.events.at(-1)!.cursor : (next ?? END);
         await replayPage(processor, run, page, cursor, preview ? counted : new Set());
