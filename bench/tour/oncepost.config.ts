@@ -30,7 +30,7 @@ for (let index = 0; index < (variant.tenants ?? 0); index++) {
 }
 // The tally expects each recipient's own order in the subject.
 const templates = { receipt: { subject: "Your receipt for order {{ recipient.id }}, friend" } };
-tenants.club = { from, secrets: { stripe: tenantSecret("club") }, templates };
+if (variant.club) tenants.club = { from, secrets: { stripe: tenantSecret("club") }, templates };
 for (const [name, url] of Object.entries(variant.mailers ?? {})) {
   tenants[name] = { from, secrets: { stripe: tenantSecret(name) }, mailers: { default: MAILERS[name]!(url) } };
 }

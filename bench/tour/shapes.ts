@@ -76,7 +76,7 @@ export async function recipients(leg: Leg): Promise<void> {
     await trial.settled();
     return lastAt - startedAt;
   };
-  await leg.start();
+  await leg.start({ club: true });
   await leg.compare("One event, by its recipients", 5 * leg.few, (count) => mail(1, count));
   await leg.compare(`Events with ${5 * leg.few} recipients each`, 10, (count) => mail(count, 5 * leg.few));
 }

@@ -4,6 +4,8 @@ export interface Variant {
   tenants?: number;
   /** Each of those has its own account at the provider. */
   ownAccounts?: boolean;
+  /** The tenant `club`, whose events each go to many recipients. */
+  club?: boolean;
   /** Rules that all listen to the same event. Each order suits exactly one. */
   rules?: number;
   /** The secret of each further source. */
