@@ -2,25 +2,18 @@
 import { randomUUID } from "node:crypto";
 import { RestoreWatch } from "@oncepost/runtime/restore";
 import { claim } from "@oncepost/runtime/store/attempts";
-import { Database } from "@oncepost/runtime/store/database";
 import { recordOutcome } from "@oncepost/runtime/store/decisions";
 import { readHalt, refuseIfRestored } from "@oncepost/runtime/store/incidents";
-import { migrate } from "@oncepost/runtime/store/migrate";
 import { advanceOffsets, openPartitions, readOffsets } from "@oncepost/runtime/store/offsets";
 import { leaseParked } from "@oncepost/runtime/store/parked";
-import { System } from "./support/system.js";
+import { createStore } from "./support/store.js";
 
-let system, db;
+let system, db, stop;
 
 beforeAll(async () => {
-  system = await System.create("tests/configs/pipeline.config.ts");
-  db = new Database(system.env.DATABASE_URL);
-  await migrate(db);
+  ({ system, db, stop } = await createStore());
 });
-afterAll(async () => {
-  await db.close();
-  await system.stop();
-});
+afterAll(() => stop());
 
 const atOnce = (work) => db.transaction(work, { routine: true, atOnce: true });
 const step = (name, after?) => ({ step: { name, after, kind: "http" }, target: { id: "" } });

@@ -2,23 +2,17 @@ import { randomUUID } from "node:crypto";
 import { Database } from "@oncepost/runtime/store/database";
 import { insertDeadLetters, resolveDeadLetters } from "@oncepost/runtime/store/dead-letters";
 import { insertEvents } from "@oncepost/runtime/store/events";
-import { migrate } from "@oncepost/runtime/store/migrate";
 import { sql } from "@oncepost/runtime/store/sql";
 import { bool, bytes, int, nth, text, time, unnest, uuid } from "@oncepost/runtime/store/unnest";
 import fc from "fast-check";
-import { System } from "./support/system.js";
+import { createStore } from "./support/store.js";
 
-let system, db;
+let system, db, stop;
 
 beforeAll(async () => {
-  system = await System.create("tests/configs/pipeline.config.ts");
-  db = new Database(system.env.DATABASE_URL);
-  await migrate(db);
+  ({ system, db, stop } = await createStore());
 });
-afterAll(async () => {
-  await db.close();
-  await system.stop();
-});
+afterAll(() => stop());
 
 test("every kind of column reaches Postgres as it was, in order", async () => {
   const character = fc.constantFrom("a", "~", "\x7f", "\x80", "é", "€", "😀", "\0", "\ud800", "'", "\\");

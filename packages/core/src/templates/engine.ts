@@ -1,4 +1,5 @@
 import { CaptureTag, Drop, Liquid, type Context, type Template } from "liquidjs";
+import { obtain } from "../collections.js";
 import { describeError } from "../config/error.js";
 import type { Part, TemplateFile } from "./files.js";
 import { date, money } from "./filters.js";
@@ -56,9 +57,7 @@ export class Engine extends Liquid {
   }
 
   #parse(file: TemplateFile): Template[] {
-    let parsed = this.#parsed.get(file);
-    if (!parsed) this.#parsed.set(file, (parsed = this.parse(file.text, file.path)));
-    return parsed;
+    return obtain(this.#parsed, file, () => this.parse(file.text, file.path));
   }
 
   /** Nothing turns escaping off, and nothing is escaped twice. */

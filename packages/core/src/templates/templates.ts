@@ -39,21 +39,14 @@ export function openTemplates(folder: string): Templates {
   const overlayOf = overlays();
   return {
     folder,
-    check: (name, overrides) => library.check(name, overrides ? overlayOf(overrides) : undefined),
-    render(name, input) {
-      const overrides = input.tenant.templates;
-      return library.render(
-        name,
-        input.recipient.locale,
-        variables(input),
-        overrides ? overlayOf(overrides) : undefined,
-      );
-    },
+    check: (name, overrides) => library.check(name, overlayOf(overrides)),
+    render: (name, input) =>
+      library.render(name, input.recipient.locale, variables(input), overlayOf(input.tenant.templates)),
   };
 }
 
 /** One overlay for each text, kept while a tenant has it: a tenant function gives the same text in new objects. */
-function overlays(): (overrides: NonNullable<Tenant["templates"]>) => Overlay {
+function overlays(): (overrides: Tenant["templates"]) => Overlay | undefined {
   const byObject = new WeakMap<object, Overlay>();
   const byText = new Map<string, WeakRef<Overlay>>();
   const unused = new FinalizationRegistry<string>((key) => {
@@ -61,6 +54,7 @@ function overlays(): (overrides: NonNullable<Tenant["templates"]>) => Overlay {
   });
 
   return (overrides) => {
+    if (!overrides) return undefined;
     const known = byObject.get(overrides);
     if (known) return known;
     const files = overrideFiles(overrides);

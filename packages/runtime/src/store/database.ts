@@ -1,3 +1,4 @@
+import { obtain } from "@oncepost/core/collections";
 import pg from "pg";
 import { numberSetting, requiredSetting } from "../service/settings.js";
 import { Session, type TransactionOptions } from "./session.js";
@@ -68,8 +69,7 @@ export class Database implements Queryable {
   }
 
   #sessionOf(client: pg.PoolClient): Session {
-    if (!this.#sessions.has(client)) this.#sessions.set(client, new Session(client));
-    return this.#sessions.get(client)!;
+    return obtain(this.#sessions, client, () => new Session(client));
   }
 
   async #transact<Result>(work: (tx: Queryable) => Promise<Result>, options: TransactionOptions): Promise<Result> {

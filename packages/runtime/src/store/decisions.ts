@@ -6,7 +6,7 @@ import type { Queryable } from "./database.js";
 import { insertDeadLetters, resolveDeadLetters } from "./dead-letters.js";
 import { wakesFor, writingOutbox, type OutboxRow, type Wakes } from "./outbox.js";
 import { park } from "./parked.js";
-import { queueing } from "./queue.js";
+import { enqueue, queueing } from "./queue.js";
 import { sql, type Sql } from "./sql.js";
 import { byId, text, time, unnest, uuid } from "./unnest.js";
 
@@ -84,6 +84,7 @@ async function recordRulings(tx: Queryable, installation: string, rulings: Rulin
       resource: event.resource,
     })),
   );
+  const children = wanted.flatMap(({ id, parentId }) => (parentId ? [id] : []));
   const [[row]] = await Promise.all([
     tx.query<{ outcomes: DecisionOutcome[]; outboxId: number | null }>(sql`
       with admitted as (${admitting(installation, wanted)}),
@@ -91,10 +92,8 @@ async function recordRulings(tx: Queryable, installation: string, rulings: Rulin
         decided as (${deciding(rulings, intended)}),
         written as (${writingOutbox(wakes, sql`exists (select from admitted)`)})
       select to_json(array(select outcome from decided order by id)) as outcomes, (select id from written) as "outboxId"`),
-    queueChildren(
-      tx,
-      wanted.filter(({ parentId }) => parentId),
-    ),
+    // A statement of its own, to see a parent that was accepted while admission waited for its lock.
+    enqueue(tx, children, sql`o.admitted_at = now()`),
   ]);
   const { outcomes, outboxId } = row!;
   return { outcomes, outbox: outboxId === null ? undefined : { id: outboxId, ...wakes } };
@@ -172,11 +171,4 @@ function deciding(rulings: Ruling[], intended: Intended[][]): Sql {
       from ${given} offset 0
     ) as judged
     returning id, outcome`;
-}
-
-/** A statement of its own, to see a parent that was accepted while admission waited for its lock. */
-async function queueChildren(tx: Queryable, children: readonly Intended[]): Promise<void> {
-  if (children.length === 0) return;
-  const given = unnest(children, { id: uuid((o) => o.id) });
-  await tx.query(queueing(sql`${given} join oncepost.operations o on o.id = given.id and o.admitted_at = now()`));
 }

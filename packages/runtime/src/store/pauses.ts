@@ -8,8 +8,11 @@ export interface Pause {
   name: string;
 }
 
+/** The pause has not ended by itself. */
+export const IN_FORCE = sql`(until is null or until > now())`;
+
 export function activePauses(db: Queryable): Promise<Pause[]> {
-  return db.query(sql`select kind, tenant, name from oncepost.pauses where until is null or until > now()`);
+  return db.query(sql`select kind, tenant, name from oncepost.pauses where ${IN_FORCE}`);
 }
 
 /** Pauses a tenant's mailer for a while, after which its mail is tried again. */
@@ -24,7 +27,7 @@ export async function pauseAutomatically(db: Queryable, pause: Pause, reason: st
 
 /** The pause is in force for this tenant, as one for every tenant is. Null stands for any tenant. */
 export function holdsFor(tenant: string | null): Sql {
-  return sql`(until is null or until > now()) and ${tenant === null ? sql`true` : sql`tenant in (${tenant}, '')`}`;
+  return sql`${IN_FORCE} and ${tenant === null ? sql`true` : sql`tenant in (${tenant}, '')`}`;
 }
 
 export function listPauses(

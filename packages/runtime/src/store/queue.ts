@@ -73,9 +73,11 @@ export function queueing(rows: Sql): Sql {
     on conflict (operation_id) do update set due_at = excluded.due_at, reserved_until = default, waiting_since = null`;
 }
 
-export async function enqueue(tx: Queryable, ids: readonly string[]): Promise<void> {
+/** Queues those of these operations whose row `o` meets the condition. */
+export async function enqueue(tx: Queryable, ids: readonly string[], condition: Sql = sql`true`): Promise<void> {
   if (ids.length === 0) return;
-  await tx.query(queueing(sql`${unnest(ids, { id: uuid((id) => id) })} join oncepost.operations o using (id)`));
+  const given = unnest(ids, { id: uuid((id) => id) });
+  await tx.query(queueing(sql`${given} join oncepost.operations o on o.id = given.id and ${condition}`));
 }
 
 /** Drops the queue rows of operations that no longer wait to be sent. The caller holds those operations' locks. */

@@ -11,6 +11,7 @@ import {
   type Paging,
   type Period,
 } from "./pages.js";
+import { IN_FORCE } from "./pauses.js";
 import { join, sql, type Sql } from "./sql.js";
 import { addressedTo, lookUp, type Named, type Scope } from "./terms.js";
 
@@ -59,8 +60,7 @@ export interface OperationView {
 function hasPause(kind: Sql, name: Sql): Sql {
   return sql`exists (
     select from oncepost.pauses p
-    where p.kind = ${kind} and p.tenant = any(array[o.tenant, '']) and p.name = ${name}
-      and (p.until is null or p.until > now())
+    where p.kind = ${kind} and p.tenant = any(array[o.tenant, '']) and p.name = ${name} and ${IN_FORCE}
   )`;
 }
 
